@@ -112,3 +112,50 @@ fn a_renamed_project_takes_over_its_default_tree() {
         .says(&["new"])
         .never_says(&["old"]);
 }
+
+#[test]
+fn a_folder_that_gpukiln_did_not_make_stays_however_empty() {
+    let project = Project::new(LIBRARY);
+    project.sh("mkdir -p out/include target").ok();
+    project.build("--target host");
+    project.gpukiln("clean --out out").ok();
+    assert_eq!(project.sh("find out target").ok().stdout, "out\nout/include\ntarget\n");
+}
+
+#[test]
+fn nothing_but_a_regular_file_is_replaced() {
+    let project = Project::new(LIBRARY);
+    project.build("--target host");
+    for (make, test) in [("mkfifo", "-p"), ("mkdir", "-d"), ("ln -s ../../main.c", "-L")] {
+        project.sh(&format!("rm -r out/bin/app; {make} out/bin/app")).ok();
+        project.gpukiln("build --target host --out out").exits(1).says(&["not a regular file"]);
+        project.sh(&format!("test {test} out/bin/app")).ok();
+    }
+
+    project.sh("echo old > kept; ln -s kept compile_commands.json").ok();
+    project.gpukiln("export compile-commands --target host --out .").ok();
+    project.sh("test -L compile_commands.json; cat kept").ok().says(&["demo.cpp"]);
+}
+
+#[test]
+fn the_launcher_leaves_an_output_that_is_no_file_to_the_compiler() {
+    let project = Project::new("//- a.c\nint a;\n//- objects/kept");
+    for output in ["", "''", ".", "objects"] {
+        let plain = project.sh(&format!("gcc -c a.c -o {output}"));
+        let launched = project.gpukiln(&format!("launch gcc -c a.c -o {output}"));
+        assert_eq!((launched.code, launched.text()), (plain.code, plain.text()));
+        assert!(project.path("objects/kept").exists());
+    }
+    project.sh("ln -s /dev/null void").ok();
+    project.gpukiln("launch gcc -c a.c -o void -MD -MF void").ok();
+    project.sh("test -L void").ok();
+}
+
+#[test]
+fn a_makefile_cleans_only_the_folders_that_it_made() {
+    let project = Project::new(LIBRARY);
+    project.write("lib/mine.txt", "");
+    project.gpukiln("export make --target host --out .").ok();
+    project.sh("make BUILD=.; test -d obj; make BUILD=. clean; test ! -e obj").ok();
+    assert!(project.path("lib/mine.txt").exists() && project.path("include/demo.h").exists());
+}

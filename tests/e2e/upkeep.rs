@@ -59,3 +59,18 @@ fn what_is_in_use_stays_and_a_wrong_name_removes_nothing() {
     project.gpukiln(&format!("toolchain remove {name}")).ok();
     assert!(installed(&project).iter().all(|left| left["name"] != name));
 }
+
+#[test]
+fn what_else_lies_in_the_home_or_the_cache_stays() {
+    let project = locked_with_empty_home();
+    project.build("");
+    let cache = project.gpukiln("cache stats --json").ok().json()["dir"].to_string();
+    let places =
+        format!("\"$GPUKILN_HOME\"/packages/mine \"$GPUKILN_HOME\"/prefixes/mine {cache}/files");
+    project
+        .sh(&format!("for it in {places}; do mkdir -p \"$it\"; echo > \"$it/notes\"; done"))
+        .ok();
+    project.gpukiln("toolchain remove --all").ok();
+    project.gpukiln("cache gc --max-size 0").ok();
+    project.sh(&format!("for it in {places}; do test -f \"$it/notes\"; done")).ok();
+}

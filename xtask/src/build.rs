@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use crate::deps::Providers;
 use crate::error::Result;
-use crate::install::{self, Contents, Record};
+use crate::install::{self, Contents, MadeFolders, Record};
 use crate::plan::{self, Plan};
 use crate::project::{OUTPUT_DIR, Project};
 use crate::run::{Job, Ledger, Report, Runner};
@@ -119,15 +119,16 @@ fn remove_strays(plan: &Plan) -> Result<()> {
     let mut strays = present
         .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok())
         .filter(|path| !planned.contains(path));
-    strays.try_for_each(|path| files::remove(&path))
+    strays.try_for_each(|path| files::remove_file(&path))
 }
 
-/// Removes what builds of `target` and `profile` wrote, or of all where those are not given.
-/// Returns the folders that were cleaned.
+/// Removes what builds of `target` and `profile` wrote, or of all where those are not given, and
+/// what they installed in `out`. Returns the folders that were cleaned.
 pub fn clean(
     project: &Project,
     target: Option<&str>,
     profile: Option<&str>,
+    out: Option<Utf8PathBuf>,
 ) -> Result<Vec<Utf8PathBuf>> {
     let top = project.root.join(OUTPUT_DIR);
     let locks = WalkDir::new(&top)
@@ -140,21 +141,27 @@ pub fn clean(
             Utf8Path::from_path(entry.path().parent()?.parent()?).map(Utf8Path::to_owned)
         })
         .collect();
+    let folders = MadeFolders::of_builds(&dirs);
+    let name = &project.manifest.project.name;
+    let uninstalled = out
+        .as_ref()
+        .map_or(Ok(0), |out| install::uninstall(&files::real_path(out), name, &folders))?;
+
     dirs.retain(|dir| {
         let names: Vec<&str> = dir.strip_prefix(&top).unwrap_or(dir).iter().collect();
         [target, profile].into_iter().flatten().all(|wanted| names.contains(&wanted))
     });
     for dir in &dirs {
         let _guard = files::lock(&dir.join("work/lock"), || {})?;
-        for name in Record::projects_in(&dir.join("out")) {
-            install::uninstall(&dir.join("out"), &name)?;
+        let tree = files::real_path(dir).join("out");
+        for name in Record::projects_in(&tree) {
+            install::uninstall(&tree, &name, &folders)?;
         }
-        files::remove(&dir.join("work"))?;
+        files::remove_own(&dir.join("work"))?;
         // Only empty folders go, so anything that someone else put here stays.
-        let emptied = [dir.join("out")]
-            .into_iter()
-            .chain(dir.ancestors().take_while(|dir| *dir != project.root).map(Utf8Path::to_owned));
-        emptied.for_each(|dir| _ = fs::remove_dir(dir));
+        let above = dir.ancestors().take_while(|dir| dir.starts_with(&top));
+        [&*tree].into_iter().chain(above).for_each(|dir| _ = fs::remove_dir(dir));
     }
+    dirs.extend(out.filter(|_| uninstalled > 0));
     Ok(dirs)
 }

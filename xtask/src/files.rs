@@ -137,13 +137,44 @@ fn write_with_mode(path: &Utf8Path, bytes: &[u8], mode: u32) -> Result<()> {
     write().cannot("write", path)
 }
 
-/// Removes a file, link or folder. One that is not there is no error.
-pub fn remove(path: &Utf8Path) -> Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).cannot("remove", path),
-        Ok(_) => fs::remove_file(path).cannot("remove", path),
-        Err(_) => Ok(()),
+/// Like [`write_if_changed`], at a place that the user chose or may have changed. A link there
+/// stays, and the file that it leads to is written.
+pub fn write_for_user(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let place = if path.is_symlink() { real_path(path) } else { path.to_owned() };
+    check_replaceable(&place)?;
+    write_if_changed(&place, bytes)
+}
+
+/// Whether there is nothing at `path`, or a regular file. Outside its own folders, gpukiln replaces
+/// nothing else.
+pub fn is_replaceable(path: &Utf8Path) -> bool {
+    fs::symlink_metadata(path).map_or(true, |present| present.is_file())
+}
+
+pub fn check_replaceable(path: &Utf8Path) -> Result<()> {
+    if is_replaceable(path) {
+        return Ok(());
     }
+    Err(Error::failed(format!("cannot write {path}: it exists, and is not a regular file"))
+        .hint("move it away, or choose another place"))
+}
+
+/// Removes a file or a link, and never a folder. One that is not there is no error.
+pub fn remove_file(path: &Utf8Path) -> Result<()> {
+    fs::symlink_metadata(path).map_or(Ok(()), |_| fs::remove_file(path).cannot("remove", path))
+}
+
+/// Removes whatever is at `path`, which must lie in one of gpukiln's own folders.
+pub fn remove_own(path: &Utf8Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(present) if present.is_dir() => fs::remove_dir_all(path).cannot("remove", path),
+        _ => remove_file(path),
+    }
+}
+
+/// Whether `name` is what [`Fingerprint::short`] or a hash gives, and so a name of gpukiln's.
+pub fn is_hash(name: &str, digits: usize) -> bool {
+    name.len() == digits && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Holds a lock on `path` until the file is dropped, or the process ends in any way.

@@ -5,6 +5,9 @@ use std::borrow::Cow;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use crate::error::Result;
+use crate::files;
+
 /// The stable name of the project's root. Debug information calls it `.` instead.
 pub const PROJECT: &str = "/gpukiln/project";
 pub const BUILD: &str = "/gpukiln/build";
@@ -82,6 +85,16 @@ impl Roots {
 
     pub fn is_immutable(&self, path: &Utf8Path) -> bool {
         self.all.iter().any(|root| root.immutable && path.starts_with(&root.real))
+    }
+
+    /// Makes room for a step's output. Outside the build folder only a regular file gives way.
+    pub fn clear(&self, output: &Utf8Path) -> Result<()> {
+        let path = self.absolute(output);
+        if files::normalize(&path).starts_with(self.absolute(&self.build)) {
+            return files::remove_own(&path);
+        }
+        files::check_replaceable(&path)?;
+        files::remove_file(&path)
     }
 
     /// A plan's path as one that can be opened.

@@ -98,10 +98,13 @@ impl Cache {
     }
 
     fn items(&self, shelf: &str) -> Vec<Item> {
-        let files = WalkDir::new(self.shelves.dir.join(shelf))
-            .into_iter()
-            .flatten()
-            .filter(|entry| entry.file_type().is_file());
+        let files =
+            WalkDir::new(self.shelves.dir.join(shelf)).into_iter().flatten().filter(|entry| {
+                // The rest of a hash, or what a crash left of a file that was being written.
+                let name = entry.file_name().to_string_lossy();
+                entry.file_type().is_file()
+                    && (files::is_hash(&name, 62) || name.starts_with(".tmp"))
+            });
         let items = files.filter_map(|entry| {
             let metadata = entry.metadata().ok()?;
             Some(Item {

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::App;
 use super::terminal::GOOD;
+use crate::build;
 use crate::error::Result;
-use crate::{build, install};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,16 +26,12 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         .target
         .map(|name| project.target(Some(&name), app.context.env.host()))
         .transpose()?;
-    let mut cleaned = build::clean(
+    let cleaned = build::clean(
         &project,
         target.as_ref().map(|target| target.name.as_str()),
         app.shared.profile.map(|profile| profile.as_str()),
+        args.out.as_ref().map(|out| app.context.env.absolute(out)),
     )?;
-    if let Some(out) = args.out.as_ref().map(|out| app.context.env.absolute(out))
-        && install::uninstall(&out, &project.manifest.project.name)? > 0
-    {
-        cleaned.push(out);
-    }
     for dir in &cleaned {
         app.terminal.line(GOOD, "Cleaned", &app.show(dir));
     }

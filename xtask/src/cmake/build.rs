@@ -174,7 +174,7 @@ impl Subbuild for CmakeBuild {
                 .short()
         };
         if !files::has_content(&mark, configuration().as_bytes()) {
-            files::remove(&build)?;
+            files::remove_own(&build)?;
             // Asks CMake to list the files that it reads.
             files::write_atomically(&build.join(".cmake/api/v1/query/cmakeFiles-v1"), "")?;
             generated::record(root, &self.work, &self.source, || run(&self.configure))?;
@@ -182,9 +182,9 @@ impl Subbuild for CmakeBuild {
         }
         let configured = configuration();
         // A build that fails or is killed may leave anything behind.
-        files::remove(&mark)?;
+        files::remove_file(&mark)?;
         let log = run(&self.build)?;
-        files::remove(&work.join("stage"))?;
+        files::remove_own(&work.join("stage"))?;
         run(&self.install)?;
         files::write_atomically(
             &root.join(&step.outputs[0]),

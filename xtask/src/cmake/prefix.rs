@@ -15,7 +15,7 @@ use crate::project::cmake::is_binary;
 pub(super) fn gather(build: &CmakeBuild, root: &Utf8Path) -> Result<String> {
     let work = root.join(&build.work);
     let prefix = work.join("prefix");
-    files::remove(&prefix)?;
+    files::remove_own(&prefix)?;
     let installed = take_installed(&work.join("stage"), &prefix)?;
     fs::create_dir_all(prefix.join("lib")).cannot("create", &prefix)?;
     if installed == 0 && build.stands_alone {
@@ -91,7 +91,7 @@ fn take_library(name: &str, build: &Utf8Path, source: &Utf8Path, prefix: &Utf8Pa
 fn copy_into(path: &Utf8Path, folder: &Utf8Path) -> Result<()> {
     let place = folder.join(path.file_name().unwrap_or_default());
     files::create_parent(&place)?;
-    files::remove(&place)?;
+    files::remove_file(&place)?;
     match path.read_link_utf8() {
         Ok(target) => std::os::unix::fs::symlink(target, &place),
         Err(_) => fs::copy(path, &place).map(drop),

@@ -72,7 +72,7 @@ pub fn refresh_compile_commands(session: &Session<'_>, plan: &Plan, steps: &[Ste
         return Ok(());
     }
     let text = render(session, plan, steps);
-    paths.iter().try_for_each(|path| files::write_if_changed(path, &text))?;
+    paths.iter().try_for_each(|path| files::write_for_user(path, &text))?;
     write_stand_ins(session, &work)?;
     files::write_atomically(&work.join(STAMP), stamp())
 }

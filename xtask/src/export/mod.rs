@@ -61,7 +61,7 @@ impl Export {
                 .hint("move it away, or choose another --out"));
             }
         }
-        all().try_for_each(|(path, text)| files::write_if_changed(&path, text))
+        all().try_for_each(|(path, text)| files::write_for_user(&path, text))
     }
 
     /// The files in `out` that are missing or differ.

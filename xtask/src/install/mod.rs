@@ -2,6 +2,7 @@
 //!
 //! The record is also how gpukiln knows its own files. It replaces and removes no others.
 
+mod folders;
 mod parts;
 mod record;
 mod runtime;
@@ -14,6 +15,7 @@ use std::os::unix::fs::PermissionsExt;
 use camino::{Utf8Path, Utf8PathBuf};
 use tempfile::TempPath;
 
+pub use self::folders::MadeFolders;
 pub use self::parts::add_parts;
 pub use self::record::{Entry, Record};
 pub use self::runtime::add_runtime;
@@ -36,12 +38,13 @@ pub fn install(
 ) -> Result<Record> {
     let _unfinished = crate::process::Unfinished::begin();
     let (root, project) = (&session.project.root, &session.project.manifest.project.name);
+    let folders = MadeFolders::of_builds(&[root.join(&session.dir)]);
     // The default tree is this project's alone, so another's record there is from before a renaming.
     if out == files::real_path(&root.join(&session.dir).join("out")) {
         Record::projects_in(out)
             .iter()
             .filter(|other| *other != project.as_str())
-            .try_for_each(|other| uninstall(out, other).map(drop))?;
+            .try_for_each(|other| uninstall(out, other, &folders).map(drop))?;
     }
     let before = Record::read(out, project).map(|record| record.files).unwrap_or_default();
     let present = |name: &Utf8Path| Entry::of(&out.join(name), |path| ledger.see_again(path).1);
@@ -69,22 +72,29 @@ pub fn install(
                 ))
                 .hint("move it away, or choose another --out"));
             }
-            _ => changed.push((out.join(name), content)),
+            // A link of gpukiln's gives way; one that someone has put in its place does not.
+            Some(link @ Entry::Link(_)) if before.get(name) == Some(&link) => {
+                changed.push((out.join(name), content));
+            }
+            _ => {
+                files::check_replaceable(&out.join(name))?;
+                changed.push((out.join(name), content));
+            }
         }
         entries.insert(name.clone(), entry);
     }
 
     let staged = changed
         .iter()
-        .map(|(path, content)| stage(root, content, path))
+        .map(|(path, content)| stage(root, content, path, &folders))
         .collect::<Result<Vec<_>>>()?;
     let record = Record::new(session, entries);
     let gone = before.iter().filter(|(name, entry)| {
         !record.files.contains_key(*name) && present(name).as_ref() == Some(entry)
     });
-    remove_all(out, gone.map(|(name, _)| name.as_path()))?;
+    remove_all(out, gone.map(|(name, _)| name.as_path()), &folders)?;
     // The record goes first: after a crash, it must not take the new files for a stranger's.
-    record.write(out)?;
+    record.write(out, &folders)?;
     for (temporary, (path, _)) in staged.into_iter().zip(&changed) {
         temporary.persist(path).map_err(|failure| failure.error).cannot("write", path)?;
         ledger.see_written(path);
@@ -93,7 +103,7 @@ pub fn install(
 }
 
 /// Removes the files that gpukiln installed and nobody has changed since. Returns how many.
-pub fn uninstall(out: &Utf8Path, project: &str) -> Result<usize> {
+pub fn uninstall(out: &Utf8Path, project: &str, folders: &MadeFolders) -> Result<usize> {
     let Some(record) = Record::read(out, project) else { return Ok(0) };
     let is_ours = |(name, entry): &(&Utf8PathBuf, &Entry)| {
         Entry::of(&out.join(name), |path| files::digest_file(path).ok()).as_ref() == Some(entry)
@@ -105,27 +115,36 @@ pub fn uninstall(out: &Utf8Path, project: &str) -> Result<usize> {
         .map(|(name, _)| name.clone())
         .chain([Record::path(project)])
         .collect();
-    remove_all(out, names.iter().map(AsRef::as_ref))?;
+    remove_all(out, names.iter().map(AsRef::as_ref), folders)?;
     Ok(names.len())
 }
 
-/// Removes the files, and the folders that this leaves empty.
-fn remove_all<'a>(out: &Utf8Path, names: impl Iterator<Item = &'a Utf8Path>) -> Result<()> {
+/// Removes the files, and those of gpukiln's folders that this leaves empty.
+fn remove_all<'a>(
+    out: &Utf8Path,
+    names: impl Iterator<Item = &'a Utf8Path>,
+    folders: &MadeFolders,
+) -> Result<()> {
+    let is_ours = folders.recognizer();
     for name in names {
-        fs::remove_file(out.join(name)).cannot("remove", out.join(name))?;
-        name.ancestors()
-            .skip(1)
-            .filter(|folder| *folder != "")
-            .for_each(|folder| _ = fs::remove_dir(out.join(folder)));
+        files::remove_file(&out.join(name))?;
+        let above = name.ancestors().skip(1).filter(|folder| *folder != "");
+        let above = above.map(|folder| out.join(folder));
+        above.filter(|folder| is_ours(folder)).for_each(|folder| _ = fs::remove_dir(folder));
     }
     Ok(())
 }
 
 /// Writes what will be at `path` beside it. Modes are fixed, whatever the umask.
-fn stage(root: &Utf8Path, content: &Content, path: &Utf8Path) -> Result<TempPath> {
+fn stage(
+    root: &Utf8Path,
+    content: &Content,
+    path: &Utf8Path,
+    folders: &MadeFolders,
+) -> Result<TempPath> {
     let folder = path.parent().unwrap_or(path);
     let write = || {
-        create_folders(folder)?;
+        folders.create(folder)?;
         if let Content::Link(target) = content {
             return Ok(tempfile::Builder::new()
                 .make_in(folder, |path| std::os::unix::fs::symlink(target, path))?
@@ -149,13 +168,4 @@ fn stage(root: &Utf8Path, content: &Content, path: &Utf8Path) -> Result<TempPath
         Ok(file.into_temp_path())
     };
     write().cannot("write", path)
-}
-
-fn create_folders(folder: &Utf8Path) -> io::Result<()> {
-    let missing: Vec<&Utf8Path> =
-        folder.ancestors().take_while(|folder| !folder.exists()).collect();
-    fs::create_dir_all(folder)?;
-    missing
-        .iter()
-        .try_for_each(|folder| fs::set_permissions(folder, fs::Permissions::from_mode(0o755)))
 }

@@ -6,6 +6,7 @@ use std::fs;
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
+use super::MadeFolders;
 use crate::error::{IoContext, Result};
 use crate::files::{self, Digest};
 use crate::packages::Package;
@@ -104,10 +105,10 @@ impl Record {
         Some(record)
     }
 
-    pub(super) fn write(&self, out: &Utf8Path) -> Result<()> {
+    pub(super) fn write(&self, out: &Utf8Path, folders: &MadeFolders) -> Result<()> {
         let path = out.join(Self::path(&self.project));
-        super::create_folders(path.parent().unwrap_or(out)).cannot("write", &path)?;
-        files::write_if_changed(
+        folders.create(path.parent().unwrap_or(out)).cannot("write", &path)?;
+        files::write_for_user(
             &path,
             serde_json::to_string_pretty(self).expect("a record is plain data") + "\n",
         )

@@ -144,6 +144,10 @@ impl Call {
                 ),
             )
         });
+        let written = [&output].into_iter().chain(depfile.iter().map(|(path, _)| path));
+        if !written.into_iter().all(|path| crate::files::is_replaceable(&env.cwd.join(path))) {
+            return None;
+        }
         Some(Self {
             compiler: compiler.clone(),
             host_compiler,

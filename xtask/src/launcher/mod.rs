@@ -92,7 +92,7 @@ pub fn compile(context: &Context, runner: &Runner, call: &Call, share_cicc: bool
             file.as_str().replace('$', "$$").replace(' ', "\\ ").replace('#', "\\#")
         )
     };
-    files::write_atomically(
+    files::write_for_user(
         &cwd.join(path),
         format!("{target}:{}\n", read.map(escape).collect::<String>()),
     )

@@ -175,7 +175,7 @@ impl LockFile {
         }
         if entry != before {
             entries.insert(key, entry.clone());
-            files::write_atomically(&self.path, render(&entries))?;
+            files::write_for_user(&self.path, render(&entries))?;
         }
         Ok(entry)
     }

@@ -95,7 +95,7 @@ impl<'a> Store<'a> {
             files::write_atomically(&prefix.path.join(ABOUT), main.unwrap_or_default())?;
             for (name, program) in &part.aliases {
                 let link = prefix.path.join("bin").join(name);
-                files::remove(&link)?;
+                files::remove_file(&link)?;
                 std::os::unix::fs::symlink(program, &link).cannot("create", &link)?;
             }
             part.edits.iter().try_for_each(|edit| apply(edit, &prefix.path))
@@ -115,7 +115,7 @@ impl<'a> Store<'a> {
         if !prefix.is_installed() {
             let _packages = files::lock_shared(&self.lock_path(Self::PACKAGES))?;
             // Packages have their prefix written into them, so it cannot be made elsewhere and moved.
-            files::remove(&prefix.path)?;
+            files::remove_own(&prefix.path)?;
             fs::create_dir_all(&prefix.path).cannot("create", &prefix.path)?;
             write()?;
             let list: String = prefix.packages.iter().map(|it| format!("{}\n", it.file)).collect();

@@ -41,7 +41,11 @@ impl Store<'_> {
                 path,
             }
         };
-        folders_in(&self.folder()).into_iter().map(describe).collect()
+        // GPUKILN_HOME may be a folder that the user also keeps things in.
+        let is_prefix = |path: &Utf8PathBuf| {
+            path.as_str().rsplit_once('-').is_some_and(|(_, hash)| files::is_hash(hash, 16))
+        };
+        folders_in(&self.folder()).into_iter().filter(is_prefix).map(describe).collect()
     }
 
     /// Returns the bytes that this freed, or `None` if a running gpukiln needs the prefix.
@@ -53,7 +57,7 @@ impl Store<'_> {
             return Ok(None);
         }
         // The mark goes first, so that what an interruption leaves does not pass for a prefix.
-        files::remove(&mark)?;
+        files::remove_file(&mark)?;
         remove_counting(&prefix.path).map(Some)
     }
 
@@ -72,13 +76,15 @@ impl Store<'_> {
             .collect();
         let mut freed = 0;
         for package in folders_in(&self.context.home.join(Self::PACKAGES)) {
-            if !kept.contains(package.file_name().unwrap_or_default()) {
+            let lock = Utf8PathBuf::from(format!("{package}.lock"));
+            let is_download = lock.is_file() && package.join("info/index.json").is_file();
+            if is_download && !kept.contains(package.file_name().unwrap_or_default()) {
                 // Renamed first, as the installer would take half a package for a whole one.
                 let doomed = package.with_file_name(".removed");
-                files::remove(&doomed)?;
+                files::remove_own(&doomed)?;
                 fs::rename(&package, &doomed).cannot("remove", &package)?;
                 freed += remove_counting(&doomed)?;
-                files::remove(format!("{package}.lock").as_ref())?;
+                files::remove_file(&lock)?;
             }
         }
         Ok(freed)
@@ -100,5 +106,5 @@ fn file_sizes(folder: &Utf8Path) -> impl Iterator<Item = (u64, bool)> {
 
 fn remove_counting(folder: &Utf8Path) -> Result<u64> {
     let freed = file_sizes(folder).filter(|(_, is_shared)| !is_shared).map(|(size, _)| size).sum();
-    files::remove(folder).map(|()| freed)
+    files::remove_own(folder).map(|()| freed)
 }

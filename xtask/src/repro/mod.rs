@@ -73,7 +73,7 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
     let waiting = || context.observer.status("Waiting", "for another `gpukiln repro`");
     let lock = dir.with_extension("lock");
     let _guard = files::lock(&lock, waiting)?;
-    files::remove(&dir)?;
+    files::remove_own(&dir)?;
 
     let levels = place::levels_above(&fs::read_to_string(manifest).cannot("read", manifest)?);
     let skipped =
@@ -119,7 +119,7 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
     let differences: Vec<_> = comparison.differing.into_iter().map(explain).collect();
     let kept = if differences.is_empty() { vec![] } else { vec![first.out, second.out] };
     if kept.is_empty() {
-        files::remove(&dir)?;
+        files::remove_own(&dir)?;
     }
     Ok(Verdict { files: comparison.files, differences, kept })
 }

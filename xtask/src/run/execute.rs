@@ -101,7 +101,7 @@ impl Executor<'_> {
                 } else {
                     way.as_str()
                 };
-                files::remove(&outputs[0])?;
+                roots.clear(&step.outputs[0])?;
                 std::os::unix::fs::symlink(way, &outputs[0]).cannot("create", &outputs[0])?;
             }
             Action::Task(task) => {

@@ -79,10 +79,7 @@ impl Executor<'_> {
         }
         // What an earlier run left must not pass for this run's work.
         let depfile = if let Reads::Depfile(path) = &command.reads { Some(path) } else { None };
-        step.outputs
-            .iter()
-            .chain(depfile)
-            .try_for_each(|path| files::remove(&roots.absolute(path)))?;
+        step.outputs.iter().chain(depfile).try_for_each(|path| roots.clear(path))?;
 
         let children = runner.children.get_or_init(Group::new).as_ref().map_err(Error::clone)?;
         let start = runner.started.elapsed();

@@ -18,6 +18,17 @@ use crate::step::Step;
 /// In the files for other builds, `install` puts the folders of outside libraries in its place.
 const SEARCH: &str = "@LIBRARY_FOLDERS@";
 
+/// `.` stands for the build folder itself.
+const MADE_FOLDERS: &str = "
+# `clean` removes only the folders that were not there before the first build.
+absent := $(foreach folder,. @FOLDERS@,$(if $(wildcard $(BUILD)/$(folder)/.),,$(folder)))
+made := $(shell cat $(BUILD)/settings/made 2> /dev/null)
+made_folders = $(addprefix $(BUILD)/,$(filter-out .,$(made)))
+$(kinds:%=$(BUILD)/settings/%): | $(BUILD)/settings/made
+$(BUILD)/settings/made:
+\t@mkdir -p $(@D) && echo $(absent) > $@
+";
+
 const DESTINATION: &str = r#"
 # A relative destination starts where make was started.
 prefix = $(if $(filter ~/%,$(firstword $(PREFIX))),$(patsubst ~/%,$(HOME)/%,$(PREFIX)),$(PREFIX))
@@ -45,10 +56,12 @@ impl Writer<'_> {
         let folders: BTreeSet<&str> =
             below.filter_map(|path| path.iter().next()).chain(["lib", "settings"]).collect();
         let folders = folders.into_iter().collect::<Vec<_>>().join(" ");
-        let clean = [
-            format!("$(Q)test ! -d $(BUILD)/settings || rm -rf $(addprefix $(BUILD)/,{folders})"),
-            "@rmdir $(BUILD) 2> /dev/null || true".to_owned(),
-        ];
+        self.text += &MADE_FOLDERS.replace("@FOLDERS@", &folders);
+        let clean = words([
+            "$(Q)test ! -f $(BUILD)/settings/made || rm -rf $(made_folders)",
+            "@test ! -d $(BUILD) || rm -f $(addprefix $(BUILD)/settings/,$(kinds) made)",
+            "$(if $(filter .,$(made)),@rmdir $(BUILD) 2> /dev/null || true)",
+        ]);
         self.write_rule("clean", &[], &clean);
         Ok(())
     }
