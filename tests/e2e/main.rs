@@ -16,6 +16,8 @@ mod export;
 mod guards;
 mod incremental;
 mod init;
+mod inputs;
+mod launcher;
 mod libraries;
 mod limits;
 mod locking;

@@ -169,6 +169,9 @@ fn awkward_names_and_values_arrive_whole() {
 const EXCEPTIONS: &str = "
     //- math.cu
     __global__ void wave(float* p) { *p = cospif(*p); }
+    //- libdevice.cu
+    extern \"C\" __device__ float __nv_sinpif(float);
+    __global__ void direct(float* p) { *p = __nv_sinpif(*p); }
     //- bound.cu
     __global__ void __launch_bounds__(64) few(float* p, int n) {
       float a[4];
@@ -206,7 +209,7 @@ fn sharing_cicc_saves_runs_and_changes_no_byte() {
     let [on, off] = compare_sharing(&project, &format!("{CUDA} --cuda-archs 80,86"));
     let runs = |ran, source| parts(ran, source).iter().filter(|it| it.starts_with("cicc")).count();
     assert_eq!((runs(&on, "plain.cu"), runs(&off, "plain.cu")), (1, 2));
-    for source in ["math.cu", "bound.cu", "branch.cu"] {
+    for source in ["math.cu", "libdevice.cu", "bound.cu", "branch.cu"] {
         let work = format!("target/gpukiln/linux-cuda12/release/work/obj/lib.demo/{source}.o.nvcc");
         let ptx = |arch| project.read(&format!("{work}/compute_{arch}/unit.ptx"));
         assert_ne!(ptx(80).replace("sm_80", "sm_86"), ptx(86), "{source} shows no exception");
@@ -215,7 +218,7 @@ fn sharing_cicc_saves_runs_and_changes_no_byte() {
 
 /// Run this before giving a release a class: docs/performance.md says how.
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "takes minutes; .ci/run runs it"]
 fn the_classes_hold_for_the_corpus() {
     for target in ["linux-cuda12.0", "linux-cuda12", "linux-cuda13"] {
         for flags in ["", "'--use_fast_math', '-lineinfo'", "'-G'"] {

@@ -12,7 +12,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 use walkdir::WalkDir;
 
-use crate::support::Project;
+use crate::support::{Project, Road};
 
 /// The hash of each file below a folder.
 pub struct Tree(BTreeMap<PathBuf, blake3::Hash>);
@@ -50,14 +50,19 @@ macro_rules! edits {
 edits! {
     HostCode, DeviceCode, Header, HostHeader, DeviceHeader, MovedLines, ShadowInEarlierFolder,
     ShadowBesideSource, OptionalHeader, Define, Flag, Architectures, ExtraSource, Revert, DuringBuild,
+    LinkedFolder, LinkedHeader, AssemblerInput, LinkerInput, Neighbour, OtherCheckout,
 }
 
 /// A project, as how often each edit has been made to it. Its source is C++ and CUDA alike.
 #[derive(Clone, Copy)]
 struct Model {
     is_cuda: bool,
+    road: Road,
     counts: [usize; EDITS.len()],
 }
+
+const LINKED: &str =
+    "#include <version.h>\n#include <beside.h>\nint linked = VERSION + 2 * BESIDE;\n";
 
 impl Model {
     /// The files that exist, and those that do not.
@@ -66,7 +71,9 @@ impl Model {
         let manifest = format!(
             "[project]\nname = 'demo'\nversion = '1.0.0'\ncuda-archs = {}\n\
              [lib.demo]\nsources = ['src/*.{{c,{}}}']\ninclude = ['first', 'second']\n\
-             defines = ['GIVEN={}']\ncxxflags = ['-O{}']\n",
+             defines = ['GIVEN={}']\ncxxflags = ['-O{}']\n\
+             cflags = ['-isystem', '${{project.dir}}/current', '-I${{project.dir}}/../beside']\n\
+             ldflags = ['-Touter.ld']\n",
             ["[\"80\", \"86\"]", "[\"86\"]", "[\"86\", \"89\"]"][n(Edit::Architectures) % 3],
             if self.is_cuda { "cu" } else { "cpp" },
             n(Edit::Define),
@@ -89,6 +96,7 @@ impl Model {
         // An edit of the header is an edit of whichever shadows it, too.
         let value =
             |base: usize| define("VALUE", base + n(Edit::Header) + 7 * n(Edit::DuringBuild));
+        let script = |n| format!("SECTIONS {{ .x : {{ LONG({n}) }} }} INSERT AFTER .data;\n");
         let files = [
             ("gpukiln.toml", Some(manifest)),
             (if self.is_cuda { "src/main.cu" } else { "src/main.cpp" }, Some(source)),
@@ -100,6 +108,15 @@ impl Model {
             ("first/host.h", define("OWN", n(Edit::HostHeader))),
             ("second/device.h", define("OWN", n(Edit::DeviceHeader))),
             ("second/value.h", value(0)),
+            ("src/linked.c", Some(LINKED.into())),
+            ("v0/version.h", define("VERSION", 0)),
+            ("v1/version.h", define("VERSION", 1)),
+            ("../beside/0.h", define("BESIDE", n(Edit::Neighbour))),
+            ("../beside/1.h", define("BESIDE", n(Edit::Neighbour) + 50)),
+            ("src/blob.c", Some(r#"__asm__(".data; .incbin \"blob\"; .text");"#.into())),
+            ("blob", Some(n(Edit::AssemblerInput).to_string())),
+            ("outer.ld", Some("INCLUDE inner.ld\n".into())),
+            ("inner.ld", Some(script(n(Edit::LinkerInput)))),
         ];
         files.map(|(path, text)| (path.to_owned(), text)).into()
     }
@@ -113,6 +130,17 @@ impl Model {
                 None => fs::remove_file(project.path(&path)).unwrap(),
             }
         }
+        let choice = |edit: Edit| self.counts[edit as usize] % 2;
+        let links = [
+            ("current", format!("v{}", choice(Edit::LinkedFolder))),
+            ("../beside/beside.h", format!("{}.h", choice(Edit::LinkedHeader))),
+        ];
+        for (link, target) in links.map(|(link, target)| (project.path(link), target)) {
+            if fs::read_link(&link).ok() != Some(target.clone().into()) {
+                _ = fs::remove_file(&link);
+                std::os::unix::fs::symlink(target, link).unwrap();
+            }
+        }
     }
 
     fn flags(&self) -> &'static str {
@@ -120,7 +148,7 @@ impl Model {
     }
 
     fn checkout(&self) -> Project {
-        let project = Project::new("");
+        let project = Project::new("").on(self.road);
         self.write_to(&project);
         project
     }
@@ -158,7 +186,7 @@ impl Model {
     }
 }
 
-const PLAIN: Model = Model { is_cuda: false, counts: [0; EDITS.len()] };
+const PLAIN: Model = Model { is_cuda: false, road: Road::Watched, counts: [0; EDITS.len()] };
 
 fn cache_of(project: &Project) -> PathBuf {
     project.scratch.path().join("cache")
@@ -175,12 +203,18 @@ fn edit_at_random(mut model: Model, rounds: usize) {
     let (edits, choices) =
         (edits, choices).new_tree(&mut TestRunner::new(config)).unwrap().current();
 
-    let project = model.checkout();
+    // The one in use, and one that stays as it was left. They share a cache.
+    let mut project = model.checkout();
+    let mut other = model.checkout_beside(&project);
     model.build(&project);
     let mut history = vec![model];
     for (done, (&edit, choice)) in edits.iter().zip(choices).enumerate() {
         match edit {
             Edit::Revert => model = *choice.get(&history),
+            Edit::OtherCheckout => {
+                std::mem::swap(&mut project, &mut other);
+                model.counts[Edit::Neighbour as usize] += 1;
+            }
             Edit::DuringBuild => {
                 model.counts[Edit::Header as usize] += 1;
                 model.write_to(&project);
@@ -198,6 +232,16 @@ fn edit_at_random(mut model: Model, rounds: usize) {
 #[test]
 fn random_edits_of_c_and_cxx() {
     edit_at_random(PLAIN, 3);
+}
+
+#[test]
+fn random_edits_of_c_and_cxx_unwatched() {
+    edit_at_random(Model { road: Road::Asked, ..PLAIN }, 3);
+}
+
+#[test]
+fn random_edits_of_cuda_unwatched() {
+    edit_at_random(Model { is_cuda: true, road: Road::Asked, ..PLAIN }, 1);
 }
 
 #[test]

@@ -31,7 +31,25 @@ const AMBIENT: &[&str] = &[
     "GPUKILN_REMOTE_CACHE_TOKEN",
     "GPUKILN_REMOTE_CACHE_READ_ONLY",
     "CLICOLOR_FORCE",
+    "GPUKILN_NO_WATCH",
 ];
+
+pub const GPUKILN: &str = env!("CARGO_BIN_EXE_gpukiln");
+
+/// How gpukiln learns what a step reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Road {
+    Watched,
+    Asked,
+}
+
+impl Road {
+    pub const BOTH: [Self; 2] = [Self::Watched, Self::Asked];
+
+    pub fn variable(self) -> Option<(&'static str, &'static str)> {
+        (self == Self::Asked).then_some(("GPUKILN_NO_WATCH", "1"))
+    }
+}
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
@@ -78,6 +96,12 @@ impl Project {
     pub fn with_env(mut self, name: &str, value: impl AsRef<Path>) -> Self {
         self.env.push((name.to_owned(), value.as_ref().display().to_string()));
         self
+    }
+
+    pub fn on(self, road: Road) -> Self {
+        road.variable()
+            .into_iter()
+            .fold(self, |project, (name, value)| project.with_env(name, value))
     }
 
     /// Writes more files, in the form that `new` takes. Each loses the indentation of its `//-`.
@@ -137,15 +161,16 @@ impl Project {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        self.tool(env!("CARGO_BIN_EXE_gpukiln"), line)
+        self.tool(GPUKILN, line)
     }
 
     pub fn gpukiln(&self, line: &str) -> Output {
         run(&mut self.command(line))
     }
 
+    /// `$GPUKILN` is the binary.
     pub fn sh(&self, script: &str) -> Output {
-        run(self.tool("sh", "-ec").arg(script))
+        run(self.tool("sh", "-ec").arg(script).env("GPUKILN", GPUKILN))
     }
 
     /// Builds into `out` with these flags. Returns the ids of the steps whose commands ran, sorted.

@@ -116,10 +116,10 @@ fn a_renamed_project_takes_over_its_default_tree() {
 #[test]
 fn a_folder_that_gpukiln_did_not_make_stays_however_empty() {
     let project = Project::new(LIBRARY);
-    project.sh("mkdir -p out/include target").ok();
+    project.sh("mkdir -p out/include").ok();
     project.build("--target host");
     project.gpukiln("clean --out out").ok();
-    assert_eq!(project.sh("find out target").ok().stdout, "out\nout/include\ntarget\n");
+    assert_eq!(project.sh("find out").ok().stdout, "out\nout/include\n");
 }
 
 #[test]

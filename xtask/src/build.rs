@@ -34,14 +34,14 @@ pub struct Build {
 }
 
 pub fn build(session: &Session<'_>, runner: &Runner, options: &Options) -> Result<Build> {
-    let mut made = make(session, runner, options)?;
-    if let Some(twin) = &session.twin {
-        made.join(session, runner, twin, make(twin, runner, options)?)?;
-    }
-    let Made { plan, report, mut contents, ledger } = made;
     let out = files::real_path(
         &session.project.root.join(options.out.clone().unwrap_or_else(|| session.dir.join("out"))),
     );
+    let mut made = make(session, runner, options.tests, &out)?;
+    if let Some(twin) = &session.twin {
+        made.join(session, runner, twin, make(twin, runner, options.tests, &out)?)?;
+    }
+    let Made { plan, report, mut contents, ledger } = made;
     export::add_consumer_files(session, &plan, &mut contents);
     let record = install::install(session, &contents, &out, &ledger)?;
     ledger.save()?;
@@ -56,20 +56,21 @@ struct Made {
     ledger: Ledger,
 }
 
-fn make(session: &Session<'_>, runner: &Runner, options: &Options) -> Result<Made> {
+fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> Result<Made> {
     let observer = &*session.context.observer;
     let mut plan = plan::plan(session)?;
-    let ledger = Ledger::open(&plan.roots, observer)?;
-    remove_strays(&plan)?;
+    let hidden = vec![out.to_owned(), session.project.root.join("target")];
+    let ledger = Ledger::open(&plan.roots, &session.context.probes, hidden, observer)?;
+    remove_strays(&plan, &ledger)?;
     plan.environments.iter().try_for_each(|environment| environment.install(session.context))?;
     export::refresh_compile_commands(session, &plan, &plan.steps)?;
-    let steps = plan.take_steps(options.tests)?;
+    let steps = plan.take_steps(tests)?;
     let steps = nvcc::split_for(session, &plan.roots, steps)?;
     let report = runner
         .run(Job { steps: &steps, roots: &plan.roots, ledger: &ledger, observer })
         .map_err(|error| Providers::advise(&session.project.recipes, error))?;
     plan.steps = steps;
-    if options.tests {
+    if tests {
         plan.tests.extend(ctest::tests(session, &plan.suites)?);
     }
     install::add_parts(&session.cmake, &mut plan);
@@ -104,12 +105,15 @@ impl Made {
 }
 
 /// Removes headers that an earlier plan generated, which a clean build would not find.
-fn remove_strays(plan: &Plan) -> Result<()> {
-    let outputs = plan.steps.iter().flat_map(|step| &step.outputs);
-    let searched = outputs
-        .filter(|output| plan.searched.iter().any(|dir| output.as_str().starts_with(dir.as_str())));
+fn remove_strays(plan: &Plan, ledger: &Ledger) -> Result<()> {
+    let is_searched = |output: &Utf8PathBuf| {
+        plan.searched.iter().any(|dir| output.as_str().starts_with(dir.as_str()))
+    };
+    let writers = plan.steps.iter().filter(|step| step.outputs.iter().any(is_searched));
+    let written =
+        writers.flat_map(|step| [step.outputs.clone(), ledger.written_by(&step.id)].concat());
     let planned: FxHashSet<Utf8PathBuf> =
-        searched.map(|output| plan.roots.absolute(output)).collect();
+        written.map(|output| plan.roots.absolute(output)).collect();
     let present = plan
         .searched
         .iter()
@@ -159,7 +163,7 @@ pub fn clean(
         }
         files::remove_own(&dir.join("work"))?;
         // Only empty folders go, so anything that someone else put here stays.
-        let above = dir.ancestors().take_while(|dir| dir.starts_with(&top));
+        let above = dir.ancestors().take_while(|dir| *dir != project.root);
         [&*tree].into_iter().chain(above).for_each(|dir| _ = fs::remove_dir(dir));
     }
     dirs.extend(out.filter(|_| uninstalled > 0));

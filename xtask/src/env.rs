@@ -14,6 +14,8 @@ pub type Variables = BTreeMap<String, String>;
 #[derive(Clone, Debug)]
 pub struct Env {
     variables: Variables,
+    /// No variable was left out for not being UTF-8.
+    pub is_whole: bool,
     pub cwd: Utf8PathBuf,
     jobserver: Option<jobserver::Client>,
     /// Apart from the rest, so that no child can print it into a log.
@@ -29,8 +31,15 @@ impl Env {
         let jobserver = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
         let cwd = std::env::current_dir().cannot("find", "the current folder")?;
         let mut variables: Variables = variables.collect();
+        let is_whole = variables.len() == std::env::vars_os().count();
         let remote_cache_token = variables.remove("GPUKILN_REMOTE_CACHE_TOKEN");
-        Ok(Self { variables, cwd: crate::files::utf8(cwd)?, jobserver, remote_cache_token })
+        Ok(Self {
+            variables,
+            is_whole,
+            cwd: crate::files::utf8(cwd)?,
+            jobserver,
+            remote_cache_token,
+        })
     }
 
     /// A variable that is set and not empty.

@@ -35,12 +35,20 @@ struct Details {
     places: Vec<Place>,
     log: String,
     hints: Vec<String>,
+    status: Option<i32>,
 }
 
 impl Error {
     fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(Details { kind, message, places: vec![], log: String::new(), hints: vec![] }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            places: vec![],
+            log: String::new(),
+            hints: vec![],
+            status: None,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -83,6 +91,16 @@ impl Error {
     pub(crate) fn with_log(mut self, log: impl Into<String>) -> Self {
         self.0.log = log.into();
         self
+    }
+
+    /// Notes the exit status of the tool that failed.
+    pub(crate) fn with_status(mut self, status: Option<i32>) -> Self {
+        self.0.status = status;
+        self
+    }
+
+    pub(crate) fn status(&self) -> Option<i32> {
+        self.0.status
     }
 
     /// Adds another failure of the same build. Its log follows this one's, whole.

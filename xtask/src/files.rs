@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
@@ -56,21 +57,70 @@ pub struct Stamp {
     inode: u64,
     modified: (i64, i64),
     /// Seconds and nanoseconds since 1970.
-    pub changed: (i64, i64),
+    changed: (i64, i64),
     pub is_dir: bool,
 }
 
-impl Stamp {
-    /// `None` for a file that is not there.
-    pub fn of(path: &Utf8Path) -> Option<Self> {
-        fs::metadata(path).ok().map(|metadata| Self {
+/// Longer than a tick of the clock that file systems stamp with.
+pub const TICK: Duration = Duration::from_millis(15);
+/// The tick of file systems that keep whole seconds.
+pub const COARSE_TICK: Duration = Duration::from_secs(2);
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(metadata: &fs::Metadata) -> Self {
+        Self {
             size: metadata.size(),
             inode: metadata.ino(),
             modified: (metadata.mtime(), metadata.mtime_nsec()),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
             is_dir: metadata.is_dir(),
-        })
+        }
     }
+}
+
+impl Stamp {
+    /// `None` for a file that is not there.
+    pub fn of(path: &Utf8Path) -> Option<Self> {
+        fs::metadata(path).ok().map(|metadata| Self::from(&metadata))
+    }
+
+    /// The moment from which any further edit must give the file another stamp.
+    pub fn settled_at(&self) -> SystemTime {
+        let (seconds, nanos) = self.changed;
+        let changed = Duration::new(seconds.try_into().unwrap_or(0), nanos.try_into().unwrap_or(0));
+        SystemTime::UNIX_EPOCH + changed + if nanos == 0 { COARSE_TICK } else { TICK }
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.settled_at() <= SystemTime::now()
+    }
+
+    /// Whether its last change was not one of its content. For a folder, that is a renaming.
+    pub fn was_moved(&self) -> bool {
+        self.changed != self.modified
+    }
+}
+
+/// An empty temporary folder that only this user can enter, and that goes with this value.
+pub struct Scratch {
+    path: Utf8PathBuf,
+    _folder: tempfile::TempDir,
+}
+
+impl std::ops::Deref for Scratch {
+    type Target = Utf8Path;
+
+    fn deref(&self) -> &Utf8Path {
+        &self.path
+    }
+}
+
+pub fn scratch_folder() -> Result<Scratch> {
+    let mut builder = tempfile::Builder::new();
+    let folder =
+        builder.prefix("gpukiln-").permissions(fs::Permissions::from_mode(0o700)).tempdir();
+    let folder = folder.cannot("create", "a temporary folder")?;
+    Ok(Scratch { path: real_path(&utf8(folder.path().to_owned())?), _folder: folder })
 }
 
 pub fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
@@ -143,6 +193,16 @@ pub fn write_for_user(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let place = if path.is_symlink() { real_path(path) } else { path.to_owned() };
     check_replaceable(&place)?;
     write_if_changed(&place, bytes)
+}
+
+/// Puts a new file in place of a regular one, as a compiler would: the umask decides its mode.
+pub fn replace(path: &Utf8Path, content: &mut impl io::Read, is_executable: bool) -> Result<()> {
+    check_replaceable(path)?;
+    remove_file(path)?;
+    let mode = if is_executable { 0o777 } else { 0o666 };
+    let file = File::options().write(true).create_new(true).mode(mode).open(path);
+    let copied = io::copy(content, &mut file.cannot("write", path)?);
+    copied.map(drop).inspect_err(|_| _ = fs::remove_file(path)).cannot("write", path)
 }
 
 /// Whether there is nothing at `path`, or a regular file. Outside its own folders, gpukiln replaces

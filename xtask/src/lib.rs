@@ -19,6 +19,7 @@
 
 mod api;
 mod apple;
+mod ask;
 mod build;
 mod cache;
 #[cfg(feature = "cli")]
@@ -52,10 +53,12 @@ mod layer;
 mod link;
 mod linux_only;
 mod lists;
+mod look;
 mod manifest;
 mod matrix;
 mod needs;
 mod nvcc;
+mod options;
 mod packages;
 mod pattern;
 mod plan;
@@ -76,6 +79,7 @@ mod testing;
 mod toolchain;
 mod universal;
 mod version;
+mod watch;
 
 pub use api::{Artifacts, Build, Tools};
 pub use error::{Error, ErrorKind, Result};

@@ -59,25 +59,3 @@ pub fn library_name(path: &Utf8Path) -> Option<&str> {
     });
     dylib.or(name.strip_suffix(".a")).or(unversioned(name).strip_suffix(".so"))
 }
-
-/// A compiler's arguments, with what they pass on to the linker unwrapped.
-pub fn linker_words(args: &[String]) -> Vec<&str> {
-    let words = args.iter().flat_map(|arg| match arg.strip_prefix("-Wl,") {
-        Some(list) => list.split(',').collect(),
-        None => vec![arg.as_str()],
-    });
-    words.filter(|word| *word != "-Xlinker").collect()
-}
-
-/// The values of an option such as `-L`, joined to it or after it.
-pub fn option_values<'a>(
-    words: &'a [impl AsRef<str>],
-    option: &'a str,
-) -> impl Iterator<Item = &'a str> {
-    words.iter().enumerate().filter_map(move |(index, word)| {
-        match word.as_ref().strip_prefix(option)? {
-            "" => words.get(index + 1).map(AsRef::as_ref),
-            joined => Some(joined),
-        }
-    })
-}

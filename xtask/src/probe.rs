@@ -67,6 +67,10 @@ impl Probes {
         Self { dir: home.join(FORMAT) }
     }
 
+    pub fn dir(&self) -> &Utf8Path {
+        &self.dir
+    }
+
     /// The tool's answer, remembered while the program and the `watched` files stay as they are.
     /// A failure is never remembered.
     pub fn ask(&self, question: Question<'_>, watched: &[&Utf8Path]) -> Result<Answer> {

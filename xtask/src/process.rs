@@ -1,5 +1,6 @@
 //! Child processes that do not outlive gpukiln, and stopping on request.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -9,6 +10,10 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::env::Variables;
 use crate::error::{IoContext, Result};
 use crate::platform;
 
@@ -57,6 +62,17 @@ pub struct Group {
 /// Ninja puts each command in a group of its own, and only it can stop those.
 const LEADER: &str = "trap '' TERM; read _ || { kill -s TERM 0; sleep 1; }; kill -s KILL 0";
 
+/// All that it takes to start a process.
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub program: Utf8PathBuf,
+    pub args: Vec<String>,
+    pub env: Variables,
+    pub cwd: Utf8PathBuf,
+    /// The file that gets standard output. The log then has standard error alone.
+    pub stdout: Option<Utf8PathBuf>,
+}
+
 pub struct Finished {
     pub status: ExitStatus,
     /// Standard output and standard error, in the order that they were written.
@@ -79,25 +95,33 @@ impl Group {
         Ok(Self { id: leader.id().cast_signed(), leader: Mutex::new(leader) })
     }
 
-    /// Runs `command` in this group to its end. With `stdout`, the log has standard error alone.
-    pub fn run(&self, command: Command, stdout: Option<std::fs::File>) -> io::Result<Finished> {
-        self.watch(command, stdout, &|_| {})
-    }
-
-    /// Like [`Self::run`], and shows each line of the log to `on_line` as it comes.
+    /// Runs a process in this group to its end, and shows each line of its log to `on_line`.
+    /// `start` is [`spawn`], or something that calls it.
     pub fn watch(
         &self,
-        mut command: Command,
-        stdout: Option<std::fs::File>,
+        launch: &Launch,
         on_line: &dyn Fn(&str),
+        start: impl FnOnce(Command) -> io::Result<Child>,
+    ) -> io::Result<Finished> {
+        let mut command = Command::new(&launch.program);
+        command.args(&launch.args).env_clear().envs(&launch.env).current_dir(&launch.cwd);
+        let stdout = launch.stdout.as_ref().map(File::create).transpose()?;
+        self.run(command, stdout, on_line, start)
+    }
+
+    fn run(
+        &self,
+        mut command: Command,
+        stdout: Option<File>,
+        on_line: &dyn Fn(&str),
+        start: impl FnOnce(Command) -> io::Result<Child>,
     ) -> io::Result<Finished> {
         let (reader, writer) = io::pipe()?;
         let stdout =
             stdout.map_or_else(|| writer.try_clone().map(Stdio::from), |file| Ok(file.into()))?;
         command.stdin(Stdio::null()).stdout(stdout).stderr(writer).process_group(self.id);
-        let child = spawn(&mut command)?;
-        // The command holds our ends of the pipe, which would keep it open.
-        drop(command);
+        // The command goes, with our ends of the pipe, which would keep it open.
+        let child = start(command)?;
         let (mut reader, mut log, mut line) = (BufReader::new(reader), String::new(), Vec::new());
         while reader.read_until(b'\n', &mut line)? > 0 {
             let text = String::from_utf8_lossy(&line);
@@ -131,7 +155,7 @@ pub fn run_limited(command: Command, limit: Option<Duration>) -> Result<Finished
     let (sender, receiver) = mpsc::channel();
     let mut timed_out = false;
     let finished = thread::scope(|scope| {
-        scope.spawn(|| _ = sender.send(group.run(command, None)));
+        scope.spawn(|| _ = sender.send(group.run(command, None, &|_| {}, spawn)));
         loop {
             if let Ok(finished) = receiver.recv_timeout(POLL) {
                 return finished;
@@ -147,7 +171,7 @@ pub fn run_limited(command: Command, limit: Option<Duration>) -> Result<Finished
 
 /// A program that we have just written is "busy" while a child that another thread is starting
 /// still has our handle to it.
-fn spawn(command: &mut Command) -> io::Result<Child> {
+pub fn spawn(mut command: Command) -> io::Result<Child> {
     for _ in 0..50 {
         match command.spawn() {
             Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => thread::sleep(POLL),

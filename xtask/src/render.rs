@@ -87,19 +87,6 @@ pub fn through_nvcc(word: &str) -> [String; 2] {
     ["-Xcompiler".to_owned(), for_list(&quote(word))]
 }
 
-/// What the host compiler gets for a value of `-Xcompiler`: the reverse of [`through_nvcc`].
-pub fn host_words(value: &str) -> Vec<String> {
-    let (mut line, mut chars) = (String::new(), value.chars());
-    while let Some(c) = chars.next() {
-        match c {
-            '\\' => line.extend(chars.next()),
-            ',' => line.push(' '),
-            _ => line.push(c),
-        }
-    }
-    shlex::split(&line).unwrap_or_default()
-}
-
 /// One element of the lists that nvcc's options take.
 fn for_list(text: &str) -> String {
     let escape = |c: char| matches!(c, '\\' | ',' | '"').then_some('\\');
@@ -201,7 +188,7 @@ mod tests {
         #[test]
         fn a_word_for_the_host_compiler_comes_back_whole(word in "[ -~]+") {
             let [_, value] = through_nvcc(&word);
-            assert_eq!(host_words(&value), [word]);
+            assert_eq!(crate::options::host_words(&value), [word]);
         }
     }
 }

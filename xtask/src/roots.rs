@@ -11,21 +11,30 @@ use crate::files;
 /// The stable name of the project's root. Debug information calls it `.` instead.
 pub const PROJECT: &str = "/gpukiln/project";
 pub const BUILD: &str = "/gpukiln/build";
+const SCRATCH: &str = "/gpukiln/scratch";
 
 #[derive(Clone, Debug)]
 pub struct Root {
     /// As commands spell it: the build folder is relative to the project, the others are absolute.
     pub real: Utf8PathBuf,
+    pub absolute: Utf8PathBuf,
     pub stable: String,
     /// Set for an installed prefix: its name says what is in it, so its files need no watching.
     pub immutable: bool,
+}
+
+impl Root {
+    /// Whether every tool writes its name as it is, with nothing escaped.
+    pub fn is_plain(&self) -> bool {
+        self.real.as_str().chars().all(|c| c.is_ascii_alphanumeric() || "/._-+@,".contains(c))
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Roots {
     /// Absolute. Commands run here.
     pub project: Utf8PathBuf,
-    /// As commands spell it: relative to the project, or absolute.
+    /// The folder that is gpukiln's own, as commands spell it: relative to the project, or absolute.
     pub build: Utf8PathBuf,
     /// Longest first, so that a folder inside another wins.
     all: Vec<Root>,
@@ -34,22 +43,83 @@ pub struct Roots {
 impl Roots {
     /// `prefixes` are installed folders, each with a name that is the same wherever it is installed.
     pub fn new(project: &Utf8Path, build: &Utf8Path, prefixes: &[(Utf8PathBuf, String)]) -> Self {
-        let root = |real: &Utf8Path, stable: &str| Root {
+        Self::with(project, build, &[(build, BUILD)], prefixes)
+    }
+
+    /// For a compile in someone else's build, where only `scratch` is ours.
+    pub fn as_guest(
+        project: &Utf8Path,
+        their_build: Option<&Utf8Path>,
+        scratch: &Utf8Path,
+        prefixes: &[(Utf8PathBuf, String)],
+    ) -> Self {
+        let folders = their_build.map(|dir| (dir, BUILD)).into_iter().chain([(scratch, SCRATCH)]);
+        Self::with(project, scratch, &Vec::from_iter(folders), prefixes)
+    }
+
+    fn with(
+        project: &Utf8Path,
+        build: &Utf8Path,
+        folders: &[(&Utf8Path, &str)],
+        prefixes: &[(Utf8PathBuf, String)],
+    ) -> Self {
+        let root = |real: &Utf8Path, stable: String, immutable| Root {
             real: real.into(),
-            stable: stable.into(),
-            immutable: false,
+            absolute: project.join(real),
+            stable,
+            immutable,
         };
-        let mut all = vec![root(project, PROJECT), root(build, BUILD)];
+        let folders = [(project, PROJECT)].into_iter().chain(folders.iter().copied());
         // A project at `/` has no text of its own to replace.
-        all.retain(|root| root.real.file_name().is_some());
-        all.extend(prefixes.iter().map(|(real, name)| Root {
-            real: real.clone(),
-            stable: format!("/gpukiln/{name}"),
-            immutable: true,
-        }));
-        all.sort_by_key(|root| std::cmp::Reverse(root.real.as_str().len()));
+        let folders = folders.filter(|(real, _)| real.file_name().is_some());
+        let mut all: Vec<Root> =
+            folders.map(|(real, stable)| root(real, stable.into(), false)).collect();
+        all.extend(
+            prefixes.iter().map(|(real, name)| root(real, format!("/gpukiln/{name}"), true)),
+        );
+        all.sort_by_key(|root| std::cmp::Reverse(root.absolute.as_str().len()));
         all.dedup_by(|a, b| a.real == b.real);
         Self { project: project.into(), build: build.into(), all }
+    }
+
+    /// The innermost root that an absolute path starts at.
+    pub fn find(&self, path: &Utf8Path) -> Option<&Root> {
+        self.all.iter().find(|root| below(path, &root.absolute).is_some())
+    }
+
+    /// The roots that another checkout has elsewhere, each with its own neighbours.
+    pub fn movable(&self) -> impl Iterator<Item = &Root> {
+        let is_apart =
+            |root: &Root| root.stable == BUILD && !root.absolute.starts_with(&self.project);
+        self.all.iter().filter(move |root| root.stable == PROJECT || is_apart(root))
+    }
+
+    /// The stable name of an absolute path that starts at a root.
+    pub fn stable_path(&self, path: &Utf8Path) -> Option<String> {
+        let root = self.find(path)?;
+        Some(format!("{}/{}", root.stable, below(path, &root.absolute)?))
+    }
+
+    /// The reverse of [`Self::stable_path`]. Any other name is a path already.
+    pub fn real_path(&self, name: &str) -> Utf8PathBuf {
+        let real =
+            |root: &Root| Some(root.absolute.join(below(name.as_ref(), root.stable.as_ref())?));
+        self.all.iter().find_map(real).unwrap_or_else(|| name.into())
+    }
+
+    /// An absolute path as a plan spells it: relative to the project, if it starts there.
+    pub fn spelling<'p>(&self, path: &'p Utf8Path) -> &'p Utf8Path {
+        let is_absolute = || self.is_immutable(path) || path.starts_with(&self.build);
+        match below(path, &self.project) {
+            Some("") => ".".as_ref(),
+            Some(inside) if !is_absolute() => inside.as_ref(),
+            _ => path,
+        }
+    }
+
+    /// Whether a path, as a plan spells it or absolute, starts at gpukiln's own folder.
+    pub fn is_built(&self, path: &Utf8Path) -> bool {
+        below(self.spelling(path), &self.build).is_some()
     }
 
     pub fn all(&self) -> &[Root] {
@@ -84,23 +154,32 @@ impl Roots {
     }
 
     pub fn is_immutable(&self, path: &Utf8Path) -> bool {
-        self.all.iter().any(|root| root.immutable && path.starts_with(&root.real))
+        self.all.iter().any(|root| root.immutable && below(path, &root.real).is_some())
     }
 
-    /// Makes room for a step's output. Outside the build folder only a regular file gives way.
+    /// Makes room for a step's output in gpukiln's own folder. Anywhere else, what is there is left
+    /// to the command.
     pub fn clear(&self, output: &Utf8Path) -> Result<()> {
-        let path = self.absolute(output);
-        if files::normalize(&path).starts_with(self.absolute(&self.build)) {
-            return files::remove_own(&path);
-        }
-        files::check_replaceable(&path)?;
-        files::remove_file(&path)
+        let path = files::normalize(&self.absolute(output));
+        if self.is_built(&path) { files::remove_own(&path) } else { Ok(()) }
     }
 
     /// A plan's path as one that can be opened.
     pub fn absolute(&self, path: impl AsRef<Utf8Path>) -> Utf8PathBuf {
         self.project.join(path)
     }
+}
+
+/// The rest of a path that starts at `folder`. Both are tidy, so their text can be compared, which
+/// is several times quicker than comparing their parts.
+fn below<'p>(path: &'p Utf8Path, folder: &Utf8Path) -> Option<&'p str> {
+    let rest = path.as_str().strip_prefix(folder.as_str().trim_end_matches('/'))?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// Whether `text` has a path that is `folder` or starts at it.
+pub fn mentions(text: &str, folder: &str) -> bool {
+    matches!(replace_folder(text.into(), folder, ""), Cow::Owned(_))
 }
 
 /// Replaces `folder` where it is a whole path or the start of one: `/src` is no part of `/src2` or

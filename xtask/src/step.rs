@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::fmt::Debug;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -11,6 +11,9 @@ use crate::env::Variables;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::files::Digest;
+use crate::look::Aspect;
+use crate::probe::Probes;
+use crate::roots::Roots;
 
 /// One node of the build graph. Its paths are relative to the project's root, or absolute.
 #[derive(Clone, Debug)]
@@ -105,18 +108,32 @@ pub trait Subbuild: Any + Debug + Send + Sync {
     /// How far it has come, if this line of its output says.
     fn progress<'l>(&self, line: &'l str) -> Option<&'l str>;
 
-    /// `run` returns what a command printed.
+    /// The folder that is its alone.
+    fn folder(&self) -> &Utf8Path;
+
     fn run(
         &self,
         step: &Step,
         root: &Utf8Path,
         observer: &dyn Observer,
-        run: &mut dyn FnMut(&Command) -> Result<String>,
+        commands: &mut dyn Commands,
     ) -> Result<SubbuildEnd>;
 }
 
+/// How a [`Subbuild`] has its commands run.
+pub trait Commands {
+    /// Returns what it printed.
+    fn run(&mut self, command: &Command) -> Result<String>;
+
+    /// Runs the command whose work later runs of the step may keep.
+    fn configure(&mut self, command: &Command) -> Result<String>;
+
+    /// Keeps the last configuration, unless something that it was seen to read has changed.
+    fn keep_configuration(&mut self) -> bool;
+}
+
 pub struct SubbuildEnd {
-    /// The files that it read beyond the step's inputs.
+    /// The files that its tools say they read, beyond the step's inputs.
     pub consulted: Vec<Utf8PathBuf>,
     /// What is worth showing of its output.
     pub log: String,
@@ -170,39 +187,108 @@ pub struct Command {
     pub tool: Arc<Tool>,
     /// What follows the tool's own arguments.
     pub args: Vec<String>,
-    /// The whole environment. Every variable is part of the cache key, except those that only
-    /// say where things are: `PATH`, `HOME` and `TMPDIR`.
+    /// Every variable here is part of the cache key, except those that only say where things are:
+    /// `PATH`, `HOME` and `TMPDIR`.
     pub env: Arc<Variables>,
-    /// The project's root if `None`. Relative paths in `args` and in the depfile start here.
+    /// The rest of its environment. It counts only if the command runs a script or `heeds_ambient`.
+    pub ambient: Arc<Variables>,
+    pub heeds_ambient: bool,
+    /// What else decides its result, and no argument, variable or file shows.
+    pub circumstances: Vec<String>,
+    /// The project's root if `None`. Relative paths in `args` start here.
     pub cwd: Option<Utf8PathBuf>,
+    /// It runs among intermediate files, and gives the same result whichever folder holds those.
+    pub is_placeless: bool,
     pub reads: Reads,
-    /// Folders to rename, after the run, in the line markers of the first output.
-    pub rewrites: Vec<Replacement>,
+    /// Where it lists its headers for the guards, in make's syntax.
+    pub depfile: Option<Utf8PathBuf>,
+    /// Texts that it writes and that name files. From the cache, they come with this build's folders.
+    pub file_lists: Vec<Utf8PathBuf>,
+    pub finisher: Option<Arc<dyn Finisher>>,
     pub guards: Vec<Arc<dyn Guard>>,
     /// The output that receives what the command prints.
     pub stdout: Option<Utf8PathBuf>,
 }
 
-/// Which files a command reads beyond its step's inputs.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What is known, without watching, of the files that a command reads beyond its step's inputs.
+#[derive(Clone, Copy, Debug)]
 pub enum Reads {
     InputsOnly,
-    /// Those that it lists in this file, in make's syntax.
-    Depfile(Utf8PathBuf),
-    /// It cannot say, so it runs in every build and is never cached.
+    /// Its tool can be asked.
+    Asked(&'static dyn Inquiry),
+    /// Unless it is watched, it runs in every build and is never cached.
     Unknown,
+}
+
+/// What is known about a kind of tool. A failure says why nothing is; "it" is the command.
+pub trait Inquiry: Debug + Sync {
+    /// For a command that is about to run unwatched.
+    fn before(&self, asking: &Asking<'_>) -> Result<Forecast, String>;
+
+    /// What it reported, if it ran with the forecast's arguments and succeeded.
+    fn after(&self, asking: &Asking<'_>) -> Result<Vec<(Utf8PathBuf, Aspect)>, String>;
+
+    /// What else the result rests on, by the command and the files that it `read`.
+    fn unseen(&self, command: &Command, roots: &Roots, read: &[&Utf8Path]) -> Unseen;
+
+    /// Files that such a tool opens and whose contents change nothing.
+    fn irrelevant(&self) -> &'static [&'static str];
+}
+
+pub struct Asking<'a> {
+    pub command: &'a Command,
+    pub roots: &'a Roots,
+    pub probes: &'a Probes,
+    pub cwd: &'a Utf8Path,
+    /// An empty folder for the tool's reports.
+    pub scratch: &'a Utf8Path,
+    /// Runs the command's program with other arguments. Returns what it printed, if it succeeds.
+    pub ask: &'a dyn Fn(Vec<String>) -> Option<String>,
+}
+
+#[derive(Default)]
+pub struct Forecast {
+    /// What the command will ask, of absolute paths.
+    pub questions: Vec<(Utf8PathBuf, Aspect)>,
+    /// Arguments that make it report the rest.
+    pub args: Vec<String>,
+}
+
+/// What a program can learn without touching a file.
+#[derive(Default)]
+pub struct Unseen {
+    pub processor: bool,
+    /// Where the project lies.
+    pub project: bool,
+    /// Set for what no key can hold, such as the time.
+    pub doubt: Option<String>,
+}
+
+/// Works on what a command has written, before that is hashed.
+pub trait Finisher: Debug + Send + Sync {
+    /// All that decides what it does. Folders in these words count by their stable names.
+    fn settings(&self) -> Vec<&str>;
+
+    fn finish(&self, step: &Step, root: &Utf8Path) -> Result<()>;
 }
 
 impl Command {
     pub fn new(tool: &Arc<Tool>, args: Vec<String>, env: &Arc<Variables>) -> Self {
+        static NONE: LazyLock<Arc<Variables>> = LazyLock::new(Arc::default);
         Self {
             tool: tool.clone(),
             args,
             env: env.clone(),
+            ambient: NONE.clone(),
+            heeds_ambient: false,
+            circumstances: vec![],
             cwd: None,
+            is_placeless: false,
             reads: Reads::InputsOnly,
+            depfile: None,
+            file_lists: vec![],
+            finisher: None,
             guards: vec![],
-            rewrites: vec![],
             stdout: None,
         }
     }
@@ -212,10 +298,4 @@ impl Command {
         let args = self.tool.args.iter().chain(&self.args).map(String::as_str);
         std::iter::once(self.tool.path.as_str()).chain(args)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Replacement {
-    pub from: String,
-    pub to: String,
 }

@@ -88,8 +88,11 @@ impl Build {
         let warnings = Arc::new(cargo::Warnings::default());
         self.with_session(warnings.clone(), false, |session| {
             let env = &session.context.env;
-            let runner =
-                Runner::new(env, env.get("NUM_JOBS").and_then(|jobs| jobs.parse().ok()), true)?;
+            let runner = Runner::new(
+                session.context,
+                env.get("NUM_JOBS").and_then(|jobs| jobs.parse().ok()),
+                true,
+            )?;
             let build = build::build(session, &runner, &Options::default())?;
             Ok(Artifacts::new(session, build, &warnings))
         })

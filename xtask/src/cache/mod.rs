@@ -24,10 +24,15 @@ use crate::env::Env;
 use crate::error::{Error, IoContext, Result};
 use crate::event::Event;
 use crate::files::{self, Digest};
+use crate::look::{Answer, Aspect};
+use crate::roots::BUILD;
 use crate::sealed;
 
-/// Each format has a folder of its own, `v1` and so on, so no release misreads another's files.
+/// Each layout of files has a folder of its own, `v1` and so on.
 const FORMAT: &str = "v1";
+/// Part of every key, so that no release finds the entries of another that encodes them otherwise or
+/// may have got them wrong. Those are evicted like any that are not used.
+pub const GENERATION: &str = "2";
 const DEFAULT_LIMIT: u64 = 10_000_000_000;
 /// How many results one key keeps, for as many states of its headers.
 const RESULTS_PER_KEY: usize = 16;
@@ -39,7 +44,7 @@ pub struct Cache {
     /// What this process has done and not yet added to the totals on disk.
     counts: Mutex<Counts>,
     /// Removes a scratch cache.
-    scratch: Option<tempfile::TempDir>,
+    scratch: Option<files::Scratch>,
 }
 
 /// The cache's folder, and what lies where in it.
@@ -51,15 +56,50 @@ struct Shelves {
 /// What one run of a command gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stored {
-    /// The files that it read or looked for beyond its inputs, by their stable names.
-    pub consulted: Vec<(String, Option<Digest>)>,
-    /// Set if an output mentions the folders of the build, and so holds only where those are.
-    pub location: Option<Digest>,
-    /// In the order of the step's outputs. An entry names no path to write to.
+    /// What must hold for it to serve, beyond what its key covers.
+    pub conditions: Vec<Condition>,
+    /// The step's outputs in their order, and then the side outputs.
     pub outputs: Vec<Blob>,
+    /// The names of the files that it wrote and that the step does not declare.
+    pub side_outputs: Vec<String>,
+    pub file_lists: Vec<String>,
     pub log: String,
     pub millis: u32,
     pub peak_memory: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Condition {
+    pub subject: Subject,
+    pub answer: Answer,
+}
+
+/// Something about the place where a result is to serve. Files have their stable names.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Subject {
+    /// Where a root lies, or the folder that is some levels above it.
+    Folder {
+        root: String,
+        levels: usize,
+    },
+    /// The variables that choose the language of messages.
+    Locale,
+    /// The whole environment.
+    Ambient,
+    /// Where `PATH` leads for this name.
+    Program(String),
+    /// Whether a side output is there already.
+    Place(String),
+    File(String, Aspect),
+}
+
+impl Stored {
+    /// A result from another machine must not be able to write outside the build folder.
+    fn may_travel(&self) -> bool {
+        let is_inside =
+            |name: &String| Utf8Path::new(name).starts_with(BUILD) && !name.contains("..");
+        self.side_outputs.iter().all(is_inside)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -85,12 +125,9 @@ impl Cache {
 
     /// An empty one that goes with this value, so that equal steps of one build still run once.
     pub fn scratch() -> Result<Self> {
-        let scratch = tempfile::Builder::new()
-            .prefix("gpukiln-")
-            .tempdir()
-            .cannot("create", "a temporary folder")?;
+        let scratch = files::scratch_folder()?;
         Ok(Self {
-            shelves: Shelves { dir: files::utf8(scratch.path().to_owned())? },
+            shelves: Shelves { dir: scratch.to_owned() },
             limit: u64::MAX,
             counts: Mutex::default(),
             remote: None,
@@ -122,19 +159,23 @@ impl Cache {
         (number(newest.file_name()) > number(FORMAT)).then(|| newest.into_path())
     }
 
-    /// Puts the files of the first result that `fits` at `outputs`.
+    pub fn dir(&self) -> &Utf8Path {
+        &self.shelves.dir
+    }
+
+    /// Restores the first result that fits. `places` says where its files go, if it does.
     pub fn restore(
         &self,
         key: Digest,
-        outputs: &[Utf8PathBuf],
-        fits: impl Fn(&Stored) -> bool,
+        places: impl Fn(&Stored) -> Option<Vec<Utf8PathBuf>>,
     ) -> Option<Stored> {
-        let fits = |stored: &Stored| stored.outputs.len() == outputs.len() && fits(stored);
+        let places = |stored: &Stored| places(stored).filter(|it| it.len() == stored.outputs.len());
         let is_restored = |stored: &Stored| {
-            stored.outputs.iter().zip(outputs).all(|(blob, output)| self.restore_blob(blob, output))
+            let restore = |(blob, place): (&Blob, Utf8PathBuf)| self.restore_blob(blob, &place);
+            places(stored).is_some_and(|places| stored.outputs.iter().zip(places).all(restore))
         };
-        let found = (self.results(key).into_iter())
-            .find(|stored| fits(stored) && is_restored(stored))
+        let fits = |stored: &Stored| stored.may_travel() && places(stored).is_some();
+        let found = (self.results(key).into_iter().find(is_restored))
             .or_else(|| self.fetch(key, fits).filter(is_restored));
         let mut counts = self.counts.lock().unwrap();
         match &found {
@@ -150,7 +191,7 @@ impl Cache {
         for (blob, output) in stored.outputs.iter().zip(outputs) {
             added += self.store_blob(blob, output)?;
         }
-        if let Some(remote) = &self.remote {
+        if let Some(remote) = self.remote.as_ref().filter(|_| stored.may_travel()) {
             remote.share(key, stored.clone());
         }
         self.enter(key, stored, added)
@@ -183,20 +224,18 @@ impl Cache {
 
     fn restore_blob(&self, blob: &Blob, output: &Utf8Path) -> bool {
         let path = self.shelves.file(blob);
-        _ = fs::remove_file(output);
-        if fs::copy(&path, output).is_err() {
+        let Ok(mut file) = File::open(&path) else { return false };
+        let written = files::create_parent(output)
+            .and_then(|()| files::replace(output, &mut file, blob.is_executable));
+        if written.is_err() {
             return false;
         }
         if files::digest_file(output).ok() != Some(blob.digest) {
-            _ = fs::remove_file(&path);
+            [&*path, output].iter().for_each(|damaged| _ = fs::remove_file(damaged));
             return false;
         }
-        touch(&path);
-        fs::set_permissions(
-            output,
-            fs::Permissions::from_mode(if blob.is_executable { 0o755 } else { 0o644 }),
-        )
-        .is_ok()
+        _ = file.set_modified(SystemTime::now());
+        true
     }
 
     /// Returns how many bytes the cache grew by.
@@ -245,9 +284,7 @@ impl AsRef<Self> for Stored {
 
 /// Puts `new` first, in place of any result of the same circumstances.
 fn add_result<T: AsRef<Stored>>(results: &mut Vec<T>, new: T) {
-    let Stored { consulted, location, .. } = new.as_ref();
-    results
-        .retain(|old| old.as_ref().consulted != *consulted || old.as_ref().location != *location);
+    results.retain(|old| old.as_ref().conditions != new.as_ref().conditions);
     results.insert(0, new);
     results.truncate(RESULTS_PER_KEY);
 }

@@ -1,5 +1,6 @@
 //! `gpukiln build`.
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -35,6 +36,10 @@ pub struct Common {
     /// Name the slowest files, and write a trace that Perfetto opens
     #[arg(long)]
     timings: bool,
+
+    /// Write, as JSON, the files that each step read, looked for and wrote
+    #[arg(long, value_name = "FILE")]
+    inputs: Option<Utf8PathBuf>,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
@@ -70,6 +75,11 @@ pub fn perform(
             "Trace",
             app.show(&path)
         ));
+    }
+    if let Some(path) = &args.inputs {
+        let ids = build.plan.steps.iter().map(|step| &step.id);
+        let accounts: BTreeMap<_, _> = ids.map(|id| (id, build.ledger.account_of(id))).collect();
+        files::write_for_user(&app.context.env.absolute(path), format!("{:#}\n", json!(accounts)))?;
     }
     let work = match (report.count(Outcome::Ran), report.count(Outcome::Cached)) {
         _ if report.timings.is_empty() => "up to date".to_owned(),

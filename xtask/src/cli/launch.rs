@@ -1,16 +1,18 @@
 //! `gpukiln launch`.
 
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
-use std::sync::Arc;
 
 use super::App;
 use super::terminal::Terminal;
-use crate::context::Context;
-use crate::error::{ErrorKind, IoContext, Result};
-use crate::event::{Event, Observer};
-use crate::launcher::{self, Call};
+use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::launcher::{Call, Launcher, Reply};
 use crate::run::Runner;
+
+/// As a shell ends when it finds no such program.
+const NO_PROGRAM: u8 = 127;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,43 +23,43 @@ pub struct Args {
         allow_hyphen_values = true,
         value_name = "COMMAND"
     )]
-    pub command: Vec<String>,
+    pub command: Vec<OsString>,
 }
 
-pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
+/// No trouble of gpukiln's own fails a compile, not even one that left it without an `app`.
+pub fn run(app: Result<&App>, terminal: &Terminal, args: &Args) -> ExitCode {
+    match app.and_then(|app| compile(app, &args.command)) {
+        Ok(Reply { stdout, stderr, status, doubt }) => {
+            doubt.inspect(|why| terminal.explain(&format!("the result is not cached: {why}")));
+            _ = io::stdout().write_all(&stdout).and_then(|()| io::stdout().flush());
+            _ = io::stderr().write_all(stderr.as_bytes());
+            return ExitCode::from(status as u8);
+        }
+        // The thread that caught the signal is about to exit with it.
+        Err(error) if error.kind() == ErrorKind::Interrupted => return ExitCode::from(130),
+        Err(error) => terminal.explain(&format!("the compiler runs alone: {}", error.message())),
+    }
+    let failure = Command::new(&args.command[0]).args(&args.command[1..]).exec();
+    _ = Err::<(), _>(failure)
+        .cannot("run", args.command[0].display())
+        .inspect_err(|it| terminal.error(it));
+    ExitCode::from(NO_PROGRAM)
+}
+
+fn compile(app: &App, words: &[OsString]) -> Result<Reply> {
     let env = &app.context.env;
-    if let Some(call) = Call::parse(&args.command, env) {
-        let context = Context {
-            observer: Arc::new(CompilerOutput(app.terminal.clone())),
-            ..app.context.clone()
-        };
-        let jobs =
-            app.shared.jobs.map(usize::from).or_else(|| env.get("GPUKILN_JOBS")?.parse().ok());
-        let runner = Runner::new(env, jobs, !app.shared.no_cache)?;
-        match launcher::compile(&context, &runner, &call, !app.shared.no_shared_cicc) {
-            Ok(()) => return Ok(ExitCode::SUCCESS),
-            // A compiler that we cannot make out may still know what to do.
-            Err(error) if error.kind() == ErrorKind::Unavailable => {}
-            Err(error) if error.log().is_empty() => return Err(error),
-            Err(error) => {
-                app.terminal.say(error.log().trim_end());
-                return Ok(ExitCode::FAILURE);
-            }
-        }
-    }
-    Err(Command::new(&args.command[0]).args(&args.command[1..]).exec())
-        .cannot("run", &args.command[0])
-}
-
-/// Shows what the compiler printed, and none of our progress.
-struct CompilerOutput(Arc<Terminal>);
-
-impl Observer for CompilerOutput {
-    fn notify(&self, event: Event<'_>) {
-        match event {
-            Event::StepFinished { log, .. } if !log.trim().is_empty() => self.0.say(log.trim_end()),
-            Event::Warning(_) => self.0.notify(event),
-            _ => {}
-        }
-    }
+    let words: Option<Vec<String>> =
+        words.iter().map(|word| word.to_str().map(String::from)).collect();
+    let words = words.filter(|_| env.is_whole);
+    let words =
+        words.ok_or_else(|| Error::unavailable("an argument or a variable is not UTF-8"))?;
+    let call = Call::parse(&words, env).map_err(Error::unavailable)?;
+    let jobs = app.shared.jobs.map(usize::from).or_else(|| env.get("GPUKILN_JOBS")?.parse().ok());
+    let launcher = Launcher {
+        context: &app.context,
+        runner: &Runner::new(&app.context, jobs, !app.shared.no_cache)?,
+        shares_cicc: !app.shared.no_shared_cicc,
+        has_terminal: io::stderr().is_terminal(),
+    };
+    launcher.compile(&call)
 }

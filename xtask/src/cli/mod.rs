@@ -148,7 +148,7 @@ impl App {
     }
 
     fn runner(&self) -> Result<Runner> {
-        Runner::new(&self.context.env, self.shared.jobs.map(usize::from), !self.shared.no_cache)?
+        Runner::new(&self.context, self.shared.jobs.map(usize::from), !self.shared.no_cache)?
             .with_remote_cache(&self.context)
     }
 
@@ -173,6 +173,9 @@ pub fn main() -> ExitCode {
         Ok(App { context, terminal: terminal.clone(), shared })
     });
     stop_on_signals();
+    if let Command::Launch(args) = &command {
+        return launch::run(app.as_ref().map_err(Error::clone), &terminal, args);
+    }
     let error = match app.as_ref().map_err(Error::clone).and_then(|app| dispatch(command, app)) {
         Ok(code) => return code,
         Err(error) => error,
@@ -196,7 +199,7 @@ pub fn main() -> ExitCode {
 /// serves as `CMAKE_CUDA_COMPILER_LAUNCHER`. None of a compiler's arguments is ours.
 fn arguments() -> Vec<OsString> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    let first = words.get(1).and_then(|word| word.to_str()).unwrap_or_default();
+    let first = words.get(1).map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
     let is_option =
         |word: Option<&OsString>| word.is_none_or(|word| word.as_encoded_bytes().starts_with(b"-"));
     if first.contains('/') && !first.starts_with('-') {
@@ -223,7 +226,7 @@ fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Matrix(args) => matrix::run(app, &args),
         Command::Export(args) => export::run(app, &args),
         Command::Init(args) => init::run(app, &args),
-        Command::Launch(args) => launch::run(app, &args),
+        Command::Launch(args) => Ok(launch::run(Ok(app), &app.terminal, &args)),
         Command::Clean(args) => clean::run(app, &args),
         Command::Cache(command) => cache::run(app, &command),
         Command::Toolchain(command) => toolchain::run(app, &command),

@@ -75,6 +75,13 @@ impl Terminal {
         self.exclusively(|| _ = anstream::stderr().write_all(format!("{text}\n").as_bytes()));
     }
 
+    /// A note that only `-v` asks for.
+    pub fn explain(&self, text: &str) {
+        if self.is_verbose {
+            self.notify(Event::Note(text));
+        }
+    }
+
     /// A line of progress, with its verb in the margin.
     pub fn line(&self, style: Style, verb: &str, subject: &str) {
         if !self.is_quiet {

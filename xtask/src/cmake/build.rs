@@ -18,7 +18,7 @@ use crate::event::Observer;
 use crate::files::{self, Digest, Fingerprint};
 use crate::language::{Language, is_header};
 use crate::project::cmake::is_binary;
-use crate::step::{Command, Step, Subbuild, SubbuildEnd};
+use crate::step::{Command, Commands, Step, Subbuild, SubbuildEnd};
 
 /// Paths are relative to the project.
 pub struct CmakeBuild {
@@ -126,12 +126,12 @@ impl CmakeBuild {
     }
 }
 
-/// What decides its result. `PATH` does not, as with any other command.
+/// What decides its result.
 impl fmt::Debug for CmakeBuild {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let argv: Vec<Vec<&str>> =
             self.commands().iter().map(|(_, command)| command.argv().collect()).collect();
-        let env: Vec<_> = self.configure.env.iter().filter(|(name, _)| *name != "PATH").collect();
+        let env = &self.configure.env;
         (argv, env, self.configure.tool.identity, self.compilers, &self.libs, self.stands_alone)
             .fmt(f)
     }
@@ -146,6 +146,10 @@ impl Subbuild for CmakeBuild {
         self.takes_job_tokens
     }
 
+    fn folder(&self) -> &Utf8Path {
+        &self.work
+    }
+
     /// Ninja starts a line with `[12/300]`, and make with `[ 4%]`.
     fn progress<'l>(&self, line: &'l str) -> Option<&'l str> {
         let (count, what) = line.strip_prefix('[')?.split_once("] ")?;
@@ -158,7 +162,7 @@ impl Subbuild for CmakeBuild {
         step: &Step,
         root: &Utf8Path,
         observer: &dyn Observer,
-        run: &mut dyn FnMut(&Command) -> Result<String>,
+        commands: &mut dyn Commands,
     ) -> Result<SubbuildEnd> {
         let (work, began) = (root.join(&self.work), SystemTime::now());
         let (build, mark) = (work.join("build"), work.join("build/gpukiln-configured"));
@@ -173,19 +177,22 @@ impl Subbuild for CmakeBuild {
                 .add_all(digests.map(|digest| *digest.as_bytes()))
                 .short()
         };
-        if !files::has_content(&mark, configuration().as_bytes()) {
+        if !files::has_content(&mark, configuration().as_bytes()) || !commands.keep_configuration()
+        {
             files::remove_own(&build)?;
             // Asks CMake to list the files that it reads.
             files::write_atomically(&build.join(".cmake/api/v1/query/cmakeFiles-v1"), "")?;
-            generated::record(root, &self.work, &self.source, || run(&self.configure))?;
+            generated::record(root, &self.work, &self.source, || {
+                commands.configure(&self.configure)
+            })?;
             self.warn_of_other_archs(step, &build, observer);
         }
         let configured = configuration();
         // A build that fails or is killed may leave anything behind.
         files::remove_file(&mark)?;
-        let log = run(&self.build)?;
+        let log = commands.run(&self.build)?;
         files::remove_own(&work.join("stage"))?;
-        run(&self.install)?;
+        commands.run(&self.install)?;
         files::write_atomically(
             &root.join(&step.outputs[0]),
             prefix::gather(self, root).map_err(|error| error.at(&step.origin))?,

@@ -7,6 +7,7 @@ use crate::env::Env;
 use crate::files;
 use crate::probe::Question;
 use crate::version::Version;
+use crate::watch::Watcher;
 
 /// The variables that choose tools or devices. No others are shown, as any might hold a secret.
 const VARIABLES: &[&str] = &[
@@ -32,6 +33,13 @@ pub fn describe(report: &mut Report, env: &Env, project: Option<&Utf8PathBuf>) {
     report.add("Machine", "gpukiln", env!("CARGO_PKG_VERSION"));
     report.add("Machine", "system", format!("{} {}{kernel}", host.os, host.arch));
     report.add("Machine", "project", project.map_or("none", |root| root.as_str()));
+    let inputs = match Watcher::find(env) {
+        Ok(_) => "watched: gpukiln sees every file that a step uses".to_owned(),
+        Err(why) => format!(
+            "asked of the tools, and a step that cannot say runs every time; watching is off, as {why}"
+        ),
+    };
+    report.add("Machine", "inputs", inputs);
     for (name, value) in VARIABLES.iter().filter_map(|name| Some((name, env.get(name)?))) {
         report.add("Machine", name, value);
     }

@@ -10,10 +10,11 @@ use super::Export;
 use crate::error::Result;
 use crate::facts::{Family, Source};
 use crate::files::{self, Stamp};
+use crate::options::{Line, Program, Role};
 use crate::plan::Plan;
 use crate::render;
 use crate::session::Session;
-use crate::step::{Command, Reads, Step, Tool};
+use crate::step::{Command, Step, Tool};
 use crate::toolchain::Cuda;
 
 const FILE_NAME: &str = "compile_commands.json";
@@ -96,8 +97,7 @@ fn render(session: &Session<'_>, plan: &Plan, steps: &[Step]) -> String {
     let entries = compiles(steps).map(|(step, command)| {
         let mut args = command.args.clone();
         // A tool that replays these must not overwrite the build's own lists.
-        if let (Reads::Depfile(_), Some(start)) =
-            (&command.reads, args.iter().rposition(|it| it == "-MD"))
+        if let (Some(_), Some(start)) = (&command.depfile, args.iter().rposition(|it| it == "-MD"))
         {
             args.drain(start..args.len().min(start + 3));
         }
@@ -151,27 +151,17 @@ fn for_clang(
             .to_vec();
     words.extend([format!("--cuda-path={root}"), "-Wno-unknown-cuda-version".into()]);
 
-    let mut args = args.iter().map(String::as_str);
-    while let Some(arg) = args.next() {
-        let (option, joined) =
-            arg.split_once('=').map_or((arg, None), |(option, it)| (option, Some(it)));
-        let mut value = || joined.or_else(|| args.next()).unwrap_or_default();
-        match option {
-            "-Xcompiler" | "--compiler-options" => words.extend(render::host_words(value())),
-            "-isystem" | "-include" | "-I" | "-D" | "-U" => {
-                words.extend([option, value()].map(String::from))
+    for arg in Line::of(Program::Nvcc, args, &plan.roots.project).own() {
+        match (arg.role, arg.name) {
+            (Role::PassOn(Program::Gcc), _) => words.extend(arg.passed_words()),
+            (Role::Macro, _) | (_, "-I") => words.push(format!("{}{}", arg.name, arg.value)),
+            (Role::IncludeDir | Role::ForcedInclude, _) => {
+                words.extend([arg.name, &arg.value].map(String::from))
             }
-            "-std" | "--std" => words.push(format!("-std={}", value())),
-            "-rdc" => words.extend((value() == "true").then(|| "-fgpu-rdc".to_owned())),
-            "--extended-lambda" | "--expt-extended-lambda" => {
+            (_, "-std") => words.push(format!("-std={}", arg.value)),
+            (_, "-rdc") if arg.value == "true" => words.push("-fgpu-rdc".into()),
+            (_, "-extended-lambda" | "-expt-extended-lambda") => {
                 words.push("-D__CUDACC_EXTENDED_LAMBDA__".into())
-            }
-            // What follows these is for another tool, however it looks.
-            "-Xptxas" | "-Xcudafe" | "-Xnvlink" | "-Xfatbin" | "-Xlinker" | "-Xcicc" | "-o" => {
-                _ = value()
-            }
-            _ if ["-D", "-U", "-I"].iter().any(|start| arg.starts_with(start)) => {
-                words.push(arg.into())
             }
             _ => {}
         }

@@ -14,7 +14,7 @@ use crate::deps::{Catalog, Dependency};
 use crate::document::{FlagOr, Place, Text};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::link::option_values;
+use crate::options::{Line, Program, Role};
 use crate::session::Session;
 use crate::step::{Command, Guard, Inspection, Tool};
 
@@ -69,10 +69,16 @@ impl HostOnly {
         })
     }
 
+    /// The command is either one of nvcc's passes, or nvcc itself.
+    fn line(&self, command: &Command, cwd: &Utf8Path) -> Line {
+        let is_pass = command.tool.identity == self.host_compiler.identity;
+        Line::parse(if is_pass { Program::Gcc } else { Program::Nvcc }, command.argv().skip(1), cwd)
+    }
+
     /// Every folder that a header's name may be relative to.
     fn search_path(&self, command: &Command, cwd: &Utf8Path) -> Vec<Utf8PathBuf> {
-        let args = &command.args;
-        let given = option_values(args, "-I").chain(option_values(args, "-isystem"));
+        let line = self.line(command, cwd);
+        let given = line.values(Role::IncludeDir);
         let known = self.include_dirs.iter().chain(&self.host_compiler.include_dirs);
         let dirs = given.chain(known.map(|dir| dir.as_str()));
         dirs.flat_map(|dir| spellings(&cwd.join(dir))).collect()
@@ -94,7 +100,7 @@ impl Guard for HostOnly {
             }
             let trace = match &trace {
                 Some(trace) => trace,
-                None => trace.insert(preprocess(run.command, &cwd)?),
+                None => trace.insert(preprocess(run.command, &self.line(run.command, &cwd), &cwd)?),
             };
             // The trace does not show what a forced include brings in.
             let chain = trace.chain_to(|header| matcher(&cwd.join(header)));
@@ -197,18 +203,16 @@ fn spellings(dir: &Utf8Path) -> Vec<Utf8PathBuf> {
 }
 
 /// Runs the command's preprocessing again with `-H`, and has it write no file.
-fn preprocess(command: &Command, cwd: &Utf8Path) -> Result<Trace> {
-    let mut words = command.argv().skip(1);
-    let mut args = Vec::new();
-    while let Some(word) = words.next() {
-        match word {
-            "-o" | "-MF" | "-MT" => _ = words.next(),
-            "-MD" | "-c" | "-ptx" | "-cubin" | "-fatbin" => {}
-            _ => args.push(word),
-        }
-    }
-    // This is either one of nvcc's passes, or nvcc itself, whose `-M` makes all of them.
-    args.extend(if args.contains(&"-E") { &["-M", "-H"][..] } else { &["-M", "-Xcompiler", "-H"] });
+fn preprocess(command: &Command, line: &Line, cwd: &Utf8Path) -> Result<Trace> {
+    let kept =
+        line.own().filter(|arg| !matches!(arg.role, Role::Goal(_) | Role::Output | Role::Depfile));
+    let mut args: Vec<&str> = kept.flat_map(|arg| &arg.words).map(String::as_str).collect();
+    // nvcc's `-M` makes all of its passes.
+    args.extend(if line.driver == Program::Gcc {
+        &["-M", "-H"][..]
+    } else {
+        &["-M", "-Xcompiler", "-H"]
+    });
     let mut again = std::process::Command::new(&command.tool.path);
     again.args(args).env_clear().envs(&*command.env).current_dir(cwd);
     Ok(Trace::parse(&crate::process::run_limited(again, None)?.log))

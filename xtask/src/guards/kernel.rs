@@ -11,7 +11,7 @@ use crate::manifest::Settings;
 use crate::probe::Question;
 use crate::scope::Scope;
 use crate::session::Session;
-use crate::step::{Action, Command, Guard, Inspection, Reads, Step, Tool};
+use crate::step::{Action, Command, Guard, Inspection, Step, Tool};
 use crate::{files, render};
 
 /// The dependency that brings a Clang for this alone.
@@ -67,7 +67,7 @@ impl KernelCheck {
         let depfile = format!("{stamp}.d");
         let mut command = self.0.clone();
         command.args.extend(["-MD".into(), "-MF".into(), depfile.clone(), render::operand(kernel)]);
-        command.reads = Reads::Depfile(depfile.into());
+        (command.reads, command.depfile) = (crate::ask::COMPILER, Some(depfile.into()));
         command.stdout = Some(stamp.clone());
         Step {
             inputs: vec![kernel.to_owned()],

@@ -10,7 +10,7 @@ use object::{
 };
 
 use crate::error::{Error, Result};
-use crate::link::{linker_words, option_values};
+use crate::options::{Line, Program, Role};
 use crate::step::{Guard, Inspection};
 
 /// How many members of an archive to name.
@@ -69,8 +69,8 @@ fn offenders(args: &[String], search: &[Utf8PathBuf], cwd: &Utf8Path) -> Vec<Off
 
 /// The archives that a link line names by path, or that its `-l` options come down to.
 fn archives(args: &[String], search: &[Utf8PathBuf], cwd: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let words = linker_words(args);
-    let given = option_values(&words, "-L").map(Utf8Path::new);
+    let line = Line::of(Program::Gcc, args, cwd);
+    let given = line.values(Role::LibraryDir).map(Utf8Path::new);
     let folders: Vec<&Utf8Path> = given.chain(search.iter().map(|it| &**it)).collect();
     let resolve = |name: &str| {
         let files = match name.strip_prefix(':') {
@@ -80,8 +80,8 @@ fn archives(args: &[String], search: &[Utf8PathBuf], cwd: &Utf8Path) -> Vec<Utf8
         let mut paths = folders.iter().flat_map(|dir| files.iter().map(|file| dir.join(file)));
         paths.find(|path| cwd.join(path).is_file())
     };
-    let named = words.iter().filter(|word| !word.starts_with('-')).map(Utf8PathBuf::from);
-    let all = named.chain(option_values(&words, "-l").filter_map(resolve));
+    let named = line.values(Role::Operand).map(Utf8PathBuf::from);
+    let all = named.chain(line.values(Role::Library).filter_map(resolve));
     let mut archives = Vec::new();
     for path in all.filter(|path| path.extension() == Some("a")) {
         crate::lists::add_new(&mut archives, [&path]);

@@ -1,181 +1,131 @@
-//! Tells a plain compile, whose every effect we know, from any other call of a compiler.
+//! The calls that the launcher takes: one source to one file, with nothing about it in doubt.
 
-use camino::Utf8Path;
+use std::os::unix::fs::MetadataExt;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::env::Env;
 use crate::language::Language;
+use crate::options::{Goal, Line, Program, Role, is_source};
 
-/// Options that make a compiler stop elsewhere, write further files, or read ones that its depfile
-/// does not list. Each entry is the start of an argument.
-const NOT_PLAIN: &[&str] = &[
-    "-E",
-    "-S",
-    "-Wp,",
-    "-Winvalid-pch",
-    "-include-pch",
-    "-emit-pch",
-    "-fmodule",
-    "-fdeps-",
-    "-fprofile",
-    "-fauto-profile",
-    "-ftest-coverage",
-    "--coverage",
-    "-gsplit-dwarf",
-    "-fstack-usage",
-    "-ftime-trace",
-    "-fdump-",
-    "-fopt-info",
-    "-fsave-",
-    "-fcallgraph",
-    "-fplugin",
-    "-fsanitize-ignorelist",
-    "-fsanitize-blacklist",
-    "-fsyntax-only",
-    "-save-temps",
-    "--save-temps",
-    "-keep",
-    "--keep",
-    "-specs",
-    "--specs",
-    "--config",
-    "-dlink",
-    "--device-link",
-    "--serialize-diagnostics",
-    "-MJ",
-];
+/// With one of these set, a compiler writes files that no option names.
+const WRITING_VARIABLES: &[&str] =
+    &["DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES", "CC_PRINT_", "CC_LOG_"];
 
-#[derive(Debug)]
+/// nvcc reads these before and after its own arguments.
+pub const NVCC_FLAGS: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+
 pub struct Call {
-    pub compiler: String,
-    /// Set if the compiler is nvcc.
-    pub host_compiler: Option<String>,
-    pub language: Language,
-    /// Without the options about the depfile.
+    /// Absolute.
+    pub compiler: Utf8PathBuf,
+    pub is_nvcc: bool,
+    /// As they were given.
     pub args: Vec<String>,
+    pub line: Line,
+    /// These three are as the call spells them.
     pub source: String,
     pub output: String,
-    /// Its path, and its target as make spells it.
-    pub depfile: Option<(String, String)>,
+    pub depfile: Option<String>,
 }
 
 impl Call {
-    /// `None` for anything but one source to one object.
-    pub fn parse(words: &[String], env: &Env) -> Option<Self> {
-        let (compiler, rest) = words.split_first()?;
-        let is_nvcc = Utf8Path::new(compiler).file_name()?.contains("nvcc");
-        let ambient = |name| env.get(name).filter(|_| is_nvcc).map_or(Some(vec![]), shlex::split);
-        let all = [
-            ambient("NVCC_PREPEND_FLAGS")?,
-            expand_files(rest, env)?,
-            ambient("NVCC_APPEND_FLAGS")?,
-        ]
-        .concat();
+    /// Fails with the reason that the call is left to the compiler. "It" is the call.
+    pub fn parse(words: &[String], env: &Env) -> Result<Self, String> {
+        let (name, args) = words.split_first().ok_or("it is empty")?;
+        let compiler = env.which(name).ok_or_else(|| format!("there is no program `{name}`"))?;
+        let is_nvcc = compiler.file_name().is_some_and(|name| name.contains("nvcc"));
+        let writes = |name: &&String| WRITING_VARIABLES.iter().any(|start| name.starts_with(start));
+        if let Some(name) = env.all().keys().find(writes) {
+            return Err(format!("{name} is set"));
+        }
+        let [before, after] =
+            NVCC_FLAGS.map(|name| env.get(name).filter(|_| is_nvcc).unwrap_or_default());
+        if [before, after].iter().any(|flags| flags.contains(['"', '\\'])) {
+            return Err("nvcc's variables have quotes in them".into());
+        }
+        let all = before.split_whitespace().chain(args.iter().map(|arg| &**arg));
+        let program = if is_nvcc { Program::Nvcc } else { Program::Gcc };
+        let line = Line::parse(program, all.chain(after.split_whitespace()), &env.cwd);
 
-        let (mut args, mut sources) = (Vec::new(), Vec::new());
-        let (mut compiles, mut wants_depfile) = (false, false);
-        let [mut output, mut depfile, mut target, mut named_language, mut ccbin] =
-            [const { None }; 5];
-        let mut words = all.into_iter();
-        while let Some(word) = words.next() {
-            let slot = match word.as_str() {
-                "-MD" | "-MMD" | "-MP" => {
-                    wants_depfile |= word != "-MP";
-                    continue;
-                }
-                "-MF" | "-MT" | "-MQ" => {
-                    *if word == "-MF" { &mut depfile } else { &mut target } = Some(words.next()?);
-                    continue;
-                }
-                "-M" | "-MM" | "-" | "-v" => return None,
-                _ if NOT_PLAIN.iter().any(|start| word.starts_with(start)) => return None,
-                "-o" => Some(&mut output),
-                "-x" => Some(&mut named_language),
-                "-ccbin" | "--compiler-bindir" => Some(&mut ccbin),
-                "-include" | "-I" | "-isystem" | "-D" => Some(&mut None),
-                _ => None,
-            };
-            compiles |= matches!(word.as_str(), "-c" | "-dc");
-            let value = slot.map(|slot| slot.insert(words.next().unwrap_or_default()).clone());
-            if let Some(path) =
-                word.strip_prefix("-ccbin=").or(word.strip_prefix("--compiler-bindir="))
-            {
-                ccbin = Some(path.to_owned());
-            }
-            let language = Language::of_file(Utf8Path::new(&word));
-            sources.extend(
-                language
-                    .filter(|_| !word.starts_with('-'))
-                    .map(|language| (word.clone(), language)),
-            );
-            args.extend([word].into_iter().chain(value));
-        }
-
-        let ([(source, by_name)], Some(output), true) = (&sources[..], output, compiles) else {
-            return None;
-        };
-        let language = match named_language.as_deref() {
-            None => *by_name,
-            Some("cu") => Language::Cuda,
-            Some(name) => name.parse().ok()?,
-        };
-        // nvcc only hands other languages on, and Clang's own CUDA mode runs tools that we do not know.
-        if is_nvcc != (language == Language::Cuda) {
-            return None;
-        }
-        let ccbin =
-            ccbin.or(env.get("NVCC_CCBIN").map(str::to_owned)).unwrap_or_else(|| "gcc".into());
-        let in_folder =
-            |path: String| if env.absolute(&path).is_dir() { format!("{path}/gcc") } else { path };
-        let host_compiler = is_nvcc.then(|| in_folder(ccbin));
-        if let Some(host) = host_compiler.as_ref().filter(|_| {
-            !args
-                .iter()
-                .any(|arg| arg.starts_with("-ccbin") || arg.starts_with("--compiler-bindir"))
-        }) {
-            args.splice(..0, ["-ccbin".to_owned(), env.which(host)?.into()]);
-        }
-        let depfile = wants_depfile.then(|| {
-            let usual = Utf8Path::new(&output).with_extension("d").into();
-            (
-                depfile.unwrap_or(usual),
-                target.map_or_else(
-                    || output.replace(' ', "\\ "),
-                    |target| target.replace(' ', "\\ ").replace("\\\\ ", "\\ "),
-                ),
-            )
+        let is_open_file = |value: &str| ["/dev/", "/proc/"].iter().any(|it| value.starts_with(it));
+        // nvcc hands its words to a shell.
+        let is_expanded = |value: &str| is_nvcc && value.contains(['$', '`']);
+        let odd = line.all().find(|arg| {
+            matches!(arg.role, Role::Erratic | Role::ResponseFile)
+                || is_open_file(&arg.value)
+                || is_expanded(&arg.value)
         });
-        let written = [&output].into_iter().chain(depfile.iter().map(|(path, _)| path));
-        if !written.into_iter().all(|path| crate::files::is_replaceable(&env.cwd.join(path))) {
-            return None;
+        if let Some(arg) = odd {
+            return Err(format!("it has `{}`", arg.text()));
         }
-        Some(Self {
-            compiler: compiler.clone(),
-            host_compiler,
-            language,
-            source: source.clone(),
-            args,
-            output,
-            depfile,
-        })
+        let (Some((Goal::Object | Goal::Code, goal)), [source]) =
+            (line.goal_option(), &line.operands()[..])
+        else {
+            return Err("it does not compile one source to one file".into());
+        };
+        let output = match line.last("-o") {
+            Some(output) => output.to_owned(),
+            None => usual_output(source, goal, &line).ok_or("it does not name its output")?,
+        };
+        let (source, depfile) = (source.to_string(), depfile(&line, &output));
+        let call = Self { compiler, is_nvcc, args: args.to_vec(), line, source, output, depfile };
+        call.check_files(&env.cwd).map(|()| call)
+    }
+
+    /// We put new files where the compiler might write through a link, or refuse.
+    fn check_files(&self, cwd: &Utf8Path) -> Result<(), String> {
+        let source = cwd.join(&self.source);
+        let source =
+            source.metadata().ok().filter(|it| it.is_file()).ok_or("its source is no file")?;
+        for name in [&self.output].into_iter().chain(&self.depfile) {
+            let path = cwd.join(name);
+            let is_plain = path.symlink_metadata().map_or(true, |file| {
+                let is_source = (file.dev(), file.ino()) == (source.dev(), source.ino());
+                file.is_file() && file.nlink() == 1 && !file.permissions().readonly() && !is_source
+            });
+            let has_name = name != "-" && path.file_name().is_some_and(|it| name.ends_with(it));
+            if !is_plain || !has_name || !path.parent().is_some_and(Utf8Path::is_dir) {
+                return Err(format!("`{name}` is no plain place to write to"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn language(&self) -> Language {
+        match self.line.last("-x") {
+            _ if self.is_nvcc => Language::Cxx,
+            Some(name) if name.contains("++") => Language::Cxx,
+            None if Language::of_file(self.source.as_ref()) == Some(Language::Cxx) => Language::Cxx,
+            _ => Language::C,
+        }
+    }
+
+    /// The compiler that nvcc will start.
+    pub fn host_compiler(&self, env: &Env) -> String {
+        let named = self.line.last("-ccbin").or(env.get("NVCC_CCBIN")).unwrap_or("gcc");
+        if env.cwd.join(named).is_dir() { format!("{named}/gcc") } else { named.to_owned() }
     }
 }
 
-/// Puts the words of `@FILE` and of nvcc's `--options-file FILE` in their place.
-fn expand_files(words: &[String], env: &Env) -> Option<Vec<String>> {
-    let mut expanded = Vec::new();
-    let mut words = words.iter();
-    while let Some(word) = words.next() {
-        let file = if word == "--options-file" {
-            Some(words.next()?.as_str())
-        } else {
-            word.strip_prefix('@')
-        };
-        match file {
-            Some(file) => {
-                expanded.extend(shlex::split(&std::fs::read_to_string(env.absolute(file)).ok()?)?)
-            }
-            None => expanded.push(word.clone()),
-        }
+/// In the working folder, with the source's stem.
+fn usual_output(source: &str, goal: &str, line: &Line) -> Option<String> {
+    if !is_source(source) || line.last("-x").is_some() || line.last("-emit-llvm").is_some() {
+        return None;
     }
-    expanded.iter().all(|word| !word.starts_with('@')).then_some(expanded)
+    let extension = match goal {
+        "-c" | "-dc" | "-dw" => "o",
+        "-S" => "s",
+        other => &other[1..],
+    };
+    Some(format!("{}.{extension}", Utf8Path::new(source).file_stem()?))
+}
+
+fn depfile(line: &Line, output: &str) -> Option<String> {
+    let request = line.all().filter(|arg| ["-MD", "-MMD"].contains(&arg.name)).last()?;
+    Some(match line.last("-MF") {
+        // As in `-Wp,-MD,FILE`.
+        _ if !request.value.is_empty() => request.value.clone(),
+        Some(named) => named.to_owned(),
+        None => Utf8Path::new(output).with_extension("d").into(),
+    })
 }

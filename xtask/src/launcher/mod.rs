@@ -1,110 +1,208 @@
 //! One compile that another build system asks for, done through our cache and nvcc splitter.
+//!
+//! It must leave what the compiler would leave. So the compiler gets the call's own words and the
+//! caller's environment, and writes its own depfile. Whatever is in doubt is left to it.
 
 mod call;
+mod place;
+mod split;
 
+use std::fs;
 use std::sync::Arc;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 pub use self::call::Call;
-use crate::compat::Releases;
+use self::place::Place;
 use crate::context::Context;
 use crate::document::Text;
-use crate::error::Result;
-use crate::nvcc::{self, Splitter};
-use crate::packages::Store;
+use crate::env::Variables;
+use crate::error::{Error, Result};
+use crate::event::Silent;
+use crate::files::{self, Fingerprint};
+use crate::options::{Driver, Role};
 use crate::recipes::Recipes;
 use crate::recipes::compilers::CompilerRules;
 use crate::recipes::toolchain::{CudaKeys, Target, ToolPaths};
-use crate::roots::Roots;
-use crate::run::{Job, Ledger, Runner};
-use crate::step::{Action, Command, Reads, Step, Tool};
+use crate::run::{Job, LOCATIONS, Ledger, Report, Runner};
+use crate::step::{Action, Command, Step, Tool};
 use crate::toolchain::{Toolchain, Workshop};
-use crate::{files, render};
+use crate::watch::Relay;
+use crate::{ask, look, process, render};
 
-/// Makes the call's object, and its depfile if it asks for one.
-pub fn compile(context: &Context, runner: &Runner, call: &Call, share_cicc: bool) -> Result<()> {
-    let toolchain = probe(context, call)?;
-    let tool = toolchain
-        .cuda
-        .as_ref()
-        .map_or_else(|| toolchain.host_compiler(call.language), |cuda| &cuda.nvcc);
-    let roots = roots(context, call, &toolchain);
-    let cwd = files::real_path(&context.env.cwd);
-    let spell = |path: &str| {
-        let path = files::normalize(&cwd.join(path));
-        let inside =
-            path.strip_prefix(&roots.project).ok().filter(|_| !path.starts_with(&roots.build));
-        inside.map_or_else(|| path.clone(), Utf8Path::to_owned)
-    };
-    let (source, output) = (spell(&call.source), spell(&call.output));
-
-    let depfile = format!("{}.gpukiln.d", call.output);
-    let mut args = renames(&roots, &toolchain);
-    args.extend(call.args.iter().cloned().chain(["-MD".into(), "-MF".into(), depfile.clone()]));
-    // Relative arguments mean something else in another folder, so the folder is part of the key.
-    let mut env = (*toolchain.env).clone();
-    env.insert("GPUKILN_CWD".into(), cwd.to_string());
-    let command = Command {
-        cwd: Some(files::normalize(&spell("."))),
-        reads: if toolchain.cuda.is_none() || toolchain.nvcc_depfiles {
-            Reads::Depfile(spell(&depfile))
-        } else {
-            Reads::Unknown
-        },
-        ..Command::new(tool, args, &Arc::new(env))
-    };
-    let step = Step::new("compile", "Compiling", source.as_str(), Action::Run(command));
-    let mut steps = vec![Step { inputs: vec![source], outputs: vec![output.clone()], ..step }];
-    if let Some(cuda) = &toolchain.cuda {
-        let releases = Releases::built_in();
-        let shared_cicc = if share_cicc { releases.shared_cicc(&cuda.version) } else { &[] };
-        let splitter = Splitter {
-            nvcc: &cuda.nvcc,
-            host: &toolchain.cxx,
-            probes: &context.probes,
-            roots: &roots,
-            shared_cicc,
-        };
-        let split = nvcc::split(steps, &splitter)?;
-        split.notes.iter().for_each(|note| context.observer.warn(note));
-        steps = split.steps;
-    }
-
-    let ledger = Ledger::in_memory(&roots);
-    runner.run(Job {
-        steps: &steps,
-        roots: &roots,
-        ledger: &ledger,
-        observer: &*context.observer,
-    })?;
-    let Some((path, target)) = &call.depfile else { return Ok(()) };
-    let is_ours = |file: &Utf8PathBuf| file.as_str().starts_with(output.as_str());
-    let read = ledger
-        .files()
-        .into_iter()
-        .filter(|file| !is_ours(file))
-        .map(|file| roots.absolute(file))
-        .filter(|file| file.is_file());
-    let escape = |file: Utf8PathBuf| {
-        format!(
-            " \\\n {}",
-            file.as_str().replace('$', "$$").replace(' ', "\\ ").replace('#', "\\#")
-        )
-    };
-    files::write_for_user(
-        &cwd.join(path),
-        format!("{target}:{}\n", read.map(escape).collect::<String>()),
-    )
+/// What the compiler said, and how it ended.
+#[derive(Default)]
+pub struct Reply {
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+    pub status: i32,
+    /// Why the result was not cached.
+    pub doubt: Option<String>,
 }
 
-/// The call's compilers, as those of a target of their own.
+pub struct Launcher<'a> {
+    pub context: &'a Context,
+    pub runner: &'a Runner,
+    pub shares_cicc: bool,
+    /// Messages go to a terminal, so the compiler would colour them.
+    pub has_terminal: bool,
+}
+
+/// One call, with all that is known about it before it runs.
+struct Compile<'a> {
+    launcher: &'a Launcher<'a>,
+    call: &'a Call,
+    place: Place,
+    /// `None` for a wrapper.
+    driver: Option<Driver>,
+    /// `None` for a wrapper that we need to know nothing about.
+    toolchain: Option<Toolchain>,
+}
+
+impl Launcher<'_> {
+    /// After an error, which says why, the caller must run the compiler itself.
+    pub fn compile(&self, call: &Call) -> Result<Reply> {
+        // So that a signal waits for the scratch folder to be removed.
+        let _unfinished = process::Unfinished::begin();
+        let scratch = files::scratch_folder()?;
+        let place = Place::find(self.context, call, &scratch);
+        let driver = Driver::of(&call.compiler, &self.context.probes);
+        let must_be_known = driver.is_some() || call.is_nvcc || place.is_relocatable;
+        let toolchain = must_be_known.then(|| probe(self.context, call)).transpose()?;
+        let compile = Compile { launcher: self, call, place, driver, toolchain };
+        let reply = match compile.split()? {
+            Some(reply) => reply,
+            None => compile.whole()?,
+        };
+        // Logs are kept as text.
+        match reply.stderr.contains(char::REPLACEMENT_CHARACTER) {
+            true => Err(Error::unavailable("its messages are not UTF-8")),
+            false => Ok(reply),
+        }
+    }
+}
+
+impl Compile<'_> {
+    fn whole(&self) -> Result<Reply> {
+        let (call, roots) = (self.call, &self.place.roots);
+        if !self.launcher.runner.can_watch() {
+            let unknown = call.line.unaccounted().map(|arg| format!("`{}`", arg.text()));
+            let is_asked = matches!(self.driver, Some(Driver::Gcc | Driver::Clang));
+            if let Some(what) = unknown.or((!is_asked).then(|| call.compiler.to_string())) {
+                return Err(Error::unavailable(format!(
+                    "only watching could tell what {what} does"
+                )));
+            }
+        }
+        let stdout = roots.build.join("stdout");
+        let mut command =
+            self.command([self.renames(), self.colours(), call.args.clone()].concat());
+        command.file_lists.extend(call.depfile.iter().map(|name| self.absolute(name)));
+        command.stdout = Some(stdout.clone());
+        let knows_folder =
+            |role| matches!(role, Role::RecordsFolder | Role::OtherFiles | Role::Unknown);
+        if !self.place.is_relocatable
+            && (self.driver.is_none() || call.line.all().any(|it| knows_folder(it.role)))
+        {
+            let env = &self.launcher.context.env;
+            command.circumstances =
+                vec![env.cwd.to_string(), env.get("PWD").unwrap_or_default().into()];
+        }
+        let step = self.step(command, vec![self.absolute(&call.output), stdout.clone()]);
+        let reply = match self.run(&[step]) {
+            Ok(mut report) => {
+                let timing = report.timings.remove(0);
+                Reply { stderr: timing.log, doubt: timing.doubt, ..Reply::default() }
+            }
+            Err(error) => {
+                let status = error.status().ok_or_else(|| error.clone())?;
+                Reply { stderr: error.log().into(), status, ..Reply::default() }
+            }
+        };
+        Ok(Reply { stdout: fs::read(stdout).unwrap_or_default(), ..reply })
+    }
+
+    fn absolute(&self, name: &str) -> camino::Utf8PathBuf {
+        look::tidy(&self.launcher.context.env.cwd.join(name))
+    }
+
+    fn step(&self, command: Command, outputs: Vec<camino::Utf8PathBuf>) -> Step {
+        let step = Step::new("compile", "Compiling", &self.call.source, Action::Run(command));
+        Step { inputs: vec![self.absolute(&self.call.source)], outputs, ..step }
+    }
+
+    fn run(&self, steps: &[Step]) -> Result<Report> {
+        let (launcher, roots) = (self.launcher, &self.place.roots);
+        let ledger = Ledger::in_memory(roots, &launcher.context.probes);
+        launcher.runner.run(Job { steps, roots, ledger: &ledger, observer: &Silent })
+    }
+
+    /// The caller's compiler, in the caller's folder and environment.
+    fn command(&self, args: Vec<String>) -> Command {
+        let (env, roots) = (&self.launcher.context.env, &self.place.roots);
+        // A shell sets `_` to the program that it starts, which was gpukiln.
+        let variables =
+            env.all().iter().filter(|(name, _)| !["_", Relay::VARIABLE].contains(&&name[..]));
+        let (mut heeded, ambient): (Variables, Variables) = variables
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .partition(|(name, _)| Driver::heeds(name) || LOCATIONS.contains(&&name[..]));
+        if self.place.is_relocatable {
+            heeded.entry("SOURCE_DATE_EPOCH".into()).or_insert_with(|| "0".into());
+        }
+        let mut identity = Fingerprint::default();
+        identity.add(&*roots.to_stable(self.call.compiler.as_str()));
+        if let Some(toolchain) = &self.toolchain {
+            let compiler = toolchain.host_compiler(self.call.language());
+            identity
+                .add(toolchain.cuda.as_ref().map_or(compiler, |it| &it.nvcc).identity.as_bytes());
+        }
+        let tool = Arc::new(Tool::new(&self.call.compiler, identity.finish()));
+        Command {
+            ambient: Arc::new(ambient),
+            heeds_ambient: self.driver.is_none(),
+            cwd: Some(env.cwd.clone()),
+            reads: ask::COMPILER,
+            ..Command::new(&tool, args, &Arc::new(heeded))
+        }
+    }
+
+    /// The flags that keep the folders' locations out of the object.
+    fn renames(&self) -> Vec<String> {
+        let scratch = &self.place.roots.build;
+        self.renames_of(|folder| self.place.is_relocatable && folder != scratch)
+    }
+
+    fn renames_of(&self, is_renamed: impl Fn(&Utf8Path) -> bool) -> Vec<String> {
+        let option = self.toolchain.as_ref().and_then(|toolchain| toolchain.prefix_map.as_ref());
+        let Some(option) = option else { return vec![] };
+        let maps = self.place.roots.prefix_maps(|root| is_renamed(&root.real));
+        let words = maps.into_iter().map(|map| format!("{option}={map}"));
+        match self.call.is_nvcc {
+            true => words.flat_map(|word| render::through_nvcc(&word)).collect(),
+            false => words.collect(),
+        }
+    }
+
+    /// We read the messages from a pipe. The call's own choice comes later, and so wins.
+    fn colours(&self) -> Vec<String> {
+        let env = &self.launcher.context.env;
+        let is_wanted = self.launcher.has_terminal
+            && matches!(self.driver, Some(Driver::Gcc | Driver::Clang))
+            && env.get("TERM").is_some_and(|name| name != "dumb")
+            && env.get("NO_COLOR").is_none()
+            && self.call.line.all().all(|arg| !arg.text().contains("record-"));
+        Vec::from_iter(is_wanted.then(|| "-fdiagnostics-color=always".to_owned()))
+    }
+}
+
+/// Asks the call's compilers what they are. None of the answer's arguments or variables is used.
 fn probe(context: &Context, call: &Call) -> Result<Toolchain> {
     let recipes = Recipes::default();
     let mut target = Target::load(&recipes, &Text::nowhere("host".into()), context.env.host())?;
-    let named = |path: &str| Some(Text::nowhere(path.to_owned()));
-    let host = named(call.host_compiler.as_deref().unwrap_or(&call.compiler));
-    let nvcc = call.host_compiler.as_ref().and(named(&call.compiler));
+    let named = |path: String| Some(Text::nowhere(path));
+    let compiler = || call.compiler.to_string();
+    let host = named(if call.is_nvcc { call.host_compiler(&context.env) } else { compiler() });
+    let nvcc = named(compiler()).filter(|_| call.is_nvcc);
     target.recipe.tools = ToolPaths { cc: host.clone(), cxx: host, nvcc, ..ToolPaths::default() };
     target.recipe.cuda = CudaKeys::default();
     let rules = CompilerRules::load(&recipes)?;
@@ -117,57 +215,4 @@ fn probe(context: &Context, call: &Call) -> Result<Toolchain> {
         prefixes: &[],
     };
     workshop.probe(&mut target.declared_facts())
-}
-
-/// The project is `GPUKILN_BASE_DIR`, or else the source folder of the CMake build that we are in.
-fn roots(context: &Context, call: &Call, toolchain: &Toolchain) -> Roots {
-    let cwd = files::real_path(&context.env.cwd);
-    let cache = cwd
-        .ancestors()
-        .find_map(|dir| Some((dir, std::fs::read_to_string(dir.join("CMakeCache.txt")).ok()?)));
-    let source = cache.as_ref().and_then(|(_, text)| {
-        text.lines().find_map(|line| line.strip_prefix("CMAKE_HOME_DIRECTORY:INTERNAL="))
-    });
-    let project = files::real_path(
-        &context
-            .env
-            .path("GPUKILN_BASE_DIR")
-            .or(source.map(Into::into))
-            .unwrap_or_else(|| cwd.clone()),
-    );
-    // Without a build folder of its own, only what lies beside the object under its name is ours.
-    let own = files::normalize(&cwd.join(format!("{}.nvcc", call.output)));
-    let build = cache.as_ref().map(|(dir, _)| *dir).filter(|dir| *dir != project).unwrap_or(&own);
-
-    let store = Store::new(context).folder();
-    let tools: Vec<&Tool> = [&toolchain.cxx]
-        .into_iter()
-        .chain(toolchain.cuda.iter().map(|cuda| &cuda.nvcc))
-        .map(AsRef::as_ref)
-        .collect();
-    let of_tools = tools
-        .iter()
-        .flat_map(|tool| tool.include_dirs.iter().chain([&tool.path]))
-        .map(|path| path.as_str());
-    let mut prefixes: Vec<(Utf8PathBuf, String)> =
-        (call.args.iter().map(String::as_str).chain(of_tools))
-            .filter_map(|word| {
-                word.split_once(&format!("{store}/"))?.1.split(['/', '\'', '"']).next()
-            })
-            .map(|name| (store.join(name), name.to_owned()))
-            .collect();
-    prefixes.sort();
-    prefixes.dedup();
-    Roots::new(&project, build, &prefixes)
-}
-
-/// The flags that keep the folders' locations out of the object.
-fn renames(roots: &Roots, toolchain: &Toolchain) -> Vec<String> {
-    let Some(option) = &toolchain.prefix_map else { return vec![] };
-    let words = roots.prefix_maps(|_| true).into_iter().map(|map| format!("{option}={map}"));
-    if toolchain.cuda.is_some() {
-        words.flat_map(|word| render::through_nvcc(&word)).collect()
-    } else {
-        words.collect()
-    }
 }

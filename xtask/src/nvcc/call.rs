@@ -4,6 +4,7 @@
 use camino::Utf8Path;
 
 use super::Understood;
+use crate::options::{self, Line, Program, Role, nvcc_list};
 use crate::render;
 
 /// Starts every placeholder.
@@ -29,127 +30,10 @@ pub struct Call {
     /// Empty for a device link.
     pub source: String,
     pub output: String,
+    /// Its architectures are those of this machine's GPUs, which a remembered plan would outlive.
+    pub is_native: bool,
     /// What the numbered placeholders stand for.
     values: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Goal(Goal),
-    Output,
-    /// A list of names that nvcc only passes on.
-    Names,
-    HostOptions,
-    /// Has a value, which may change the plan.
-    Setting,
-    /// Replaced by something of ours; with or without a value.
-    Dropped,
-    DroppedSetting,
-    /// Makes nvcc read or write what no step declares.
-    Unsupported,
-}
-
-/// Options by their short and long names. Any other is taken to have no separate value.
-const OPTIONS: &[(&str, &str, Role)] = &[
-    ("c", "compile", Role::Goal(Goal::Compile)),
-    ("dc", "device-c", Role::Goal(Goal::Compile)),
-    ("dw", "device-w", Role::Goal(Goal::Compile)),
-    ("ptx", "ptx", Role::Goal(Goal::Compile)),
-    ("cubin", "cubin", Role::Goal(Goal::Compile)),
-    ("fatbin", "fatbin", Role::Goal(Goal::Compile)),
-    ("dlink", "device-link", Role::Goal(Goal::DeviceLink)),
-    ("o", "output-file", Role::Output),
-    ("D", "define-macro", Role::Names),
-    ("U", "undefine-macro", Role::Names),
-    ("I", "include-path", Role::Names),
-    ("L", "library-path", Role::Names),
-    ("isystem", "system-include", Role::Names),
-    ("include", "pre-include", Role::Names),
-    ("Xcompiler", "compiler-options", Role::HostOptions),
-    ("arch", "gpu-architecture", Role::Setting),
-    ("code", "gpu-code", Role::Setting),
-    ("gencode", "generate-code", Role::Setting),
-    ("ccbin", "compiler-bindir", Role::Setting),
-    ("x", "x", Role::Setting),
-    ("l", "library", Role::Setting),
-    ("m", "machine", Role::Setting),
-    ("O", "optimize", Role::Setting),
-    ("Ofc", "Ofast-compile", Role::Setting),
-    ("std", "std", Role::Setting),
-    ("rdc", "relocatable-device-code", Role::Setting),
-    ("dopt", "dopt", Role::Setting),
-    ("ftz", "ftz", Role::Setting),
-    ("fmad", "fmad", Role::Setting),
-    ("prec-div", "prec-div", Role::Setting),
-    ("prec-sqrt", "prec-sqrt", Role::Setting),
-    ("cudart", "cudart", Role::Setting),
-    ("cudadevrt", "cudadevrt", Role::Setting),
-    ("default-stream", "default-stream", Role::Setting),
-    ("maxrregcount", "maxrregcount", Role::Setting),
-    ("split-compile", "split-compile", Role::Setting),
-    ("compress-mode", "compress-mode", Role::Setting),
-    ("ftemplate-depth", "ftemplate-depth", Role::Setting),
-    ("ftemplate-backtrace-limit", "ftemplate-backtrace-limit", Role::Setting),
-    ("Werror", "Werror", Role::Setting),
-    ("diag-error", "diag-error", Role::Setting),
-    ("diag-warn", "diag-warn", Role::Setting),
-    ("diag-suppress", "diag-suppress", Role::Setting),
-    ("Xcicc", "cicc-options", Role::Setting),
-    ("Xcudafe", "cudafe-options", Role::Setting),
-    ("Xfatbin", "fatbin-options", Role::Setting),
-    ("Xlinker", "linker-options", Role::Setting),
-    ("Xnvlink", "nvlink-options", Role::Setting),
-    ("Xptxas", "ptxas-options", Role::Setting),
-    ("MD", "generate-dependencies-with-compile", Role::Dropped),
-    ("MMD", "generate-nonsystem-dependencies-with-compile", Role::Dropped),
-    ("MP", "generate-dependency-targets", Role::Dropped),
-    ("objtemp", "objdir-as-tempdir", Role::Dropped),
-    ("MF", "dependency-output", Role::DroppedSetting),
-    ("MT", "dependency-target-name", Role::DroppedSetting),
-    ("t", "threads", Role::DroppedSetting),
-    ("keep", "keep", Role::Unsupported),
-    ("keep-dir", "keep-dir", Role::Unsupported),
-    ("save-temps", "save-temps", Role::Unsupported),
-    ("odir", "output-directory", Role::Unsupported),
-    ("optf", "options-file", Role::Unsupported),
-    ("dryrun", "dryrun", Role::Unsupported),
-    ("v", "verbose", Role::Unsupported),
-    ("time", "time", Role::Unsupported),
-    ("fdevice-time-trace", "fdevice-time-trace", Role::Unsupported),
-    ("src-in-ptx", "source-in-ptx", Role::Unsupported),
-];
-
-/// The option that `arg` is, and its value if that is attached.
-fn option(arg: &str) -> Option<(&'static str, Role, Option<&str>)> {
-    let (name, value) =
-        arg.split_once('=').map_or((arg, None), |(name, value)| (name, Some(value)));
-    let named = OPTIONS.iter().find(|(short, long, _)| match name.strip_prefix("--") {
-        Some(name) => name == *long,
-        None => name.strip_prefix('-') == Some(short),
-    });
-    if let Some(&(short, _, role)) = named {
-        return Some((short, role, value));
-    }
-    // As in `-Iinclude`, `-DA=1` and `-t4`.
-    let (letter, value) = arg.strip_prefix('-')?.split_at_checked(1)?;
-    let &(short, _, role) = OPTIONS.iter().find(|(short, ..)| *short == letter)?;
-    let is_threads = short == "t" && value.parse::<u32>().is_ok();
-    (role == Role::Names || is_threads).then_some((short, role, Some(value)))
-}
-
-/// The items of a list as nvcc reads it: commas part them, and a backslash protects a character.
-/// `None` where the text is written for nvcc's shell, which is then left to read it.
-fn items(list: &str) -> Option<Vec<String>> {
-    let mut items = vec![String::new()];
-    let mut chars = list.chars();
-    while let Some(c) = chars.next() {
-        match if c == '\\' { (chars.next()?, true) } else { (c, false) } {
-            ('"' | '\\', _) => return None,
-            (',', false) => items.push(String::new()),
-            (c, _) => items.last_mut()?.push(c),
-        }
-    }
-    items.iter().all(|item| !item.is_empty()).then_some(items)
 }
 
 /// The option, old prefix and new prefix of a word such as `-ffile-prefix-map=OLD=NEW`.
@@ -165,53 +49,42 @@ pub fn is_placeholder(word: &str) -> bool {
 }
 
 impl Call {
-    pub fn parse<'a>(args: impl IntoIterator<Item = &'a str>) -> Understood<Self> {
+    pub fn new(line: &Line) -> Understood<Self> {
+        // The host compiler runs where nvcc would, so its options keep their meaning.
+        let is_hosts = |program| (Program::Gcc..=Program::Linker).contains(&program);
+        if let Some(arg) = line.all().find(|arg| !arg.is_accounted_for() && !is_hosts(arg.program))
+        {
+            return Err(format!("`{}` is not split", arg.text()));
+        }
         let mut call = Self {
-            goal: Goal::Compile,
+            goal: match line.goal() {
+                options::Goal::Object | options::Goal::Code => Goal::Compile,
+                options::Goal::DeviceLink => Goal::DeviceLink,
+                _ => return Err("it neither compiles nor device-links".into()),
+            },
             template: ["--dryrun", "--keep", "--keep-dir", KEEP].map(String::from).into(),
             source: String::new(),
-            output: String::new(),
+            output: line.last("-o").unwrap_or_default().into(),
+            is_native: line.last("-arch") == Some("native"),
             values: vec![],
         };
-        let (mut goal, mut files) = (None, vec![]);
-        let mut args = args.into_iter();
-        while let Some(arg) = args.next() {
-            let Some((name, role, attached)) = option(arg) else {
-                if arg.starts_with('-') {
-                    call.template.push(arg.into())
-                } else {
-                    files.push(arg)
+        for arg in line.own() {
+            match (arg.role, arg.name) {
+                // Something of ours takes the place of these.
+                (Role::Operand | Role::Output | Role::Depfile, _) | (_, "-t" | "-objtemp") => {}
+                (Role::Macro | Role::IncludeDir | Role::ForcedInclude | Role::LibraryDir, name) => {
+                    call.add_names(name, &arg.value);
                 }
-                continue;
-            };
-            let mut value =
-                || attached.or_else(|| args.next()).ok_or_else(|| format!("`{arg}` has no value"));
-            match role {
-                Role::Goal(named) => {
-                    // `-dlink -cubin` is a link.
-                    goal = goal.filter(|&goal| goal == Goal::DeviceLink).or(Some(named));
-                    call.template.push(arg.into());
-                }
-                Role::Output => call.output = value()?.into(),
-                Role::Names => call.add_names(name, value()?),
-                Role::HostOptions => call.add_host_options(value()?),
-                Role::Setting => match (name, value()?) {
-                    // A remembered answer would outlive the machine's GPU.
-                    ("arch", "native") => return Err("`-arch=native` is not split".into()),
-                    (_, value) => call.add(name, value.into()),
-                },
-                Role::Dropped => {}
-                Role::DroppedSetting => _ = value()?,
-                Role::Unsupported => return Err(format!("`{arg}` is not split")),
+                (_, "-Xcompiler") => call.add_host_options(&arg.value),
+                _ => call.template.extend_from_slice(&arg.words),
             }
         }
-        call.goal = goal.ok_or("it neither compiles nor device-links")?;
-        call.add_files(&files)?;
+        call.add_files(&line.operands())?;
         Ok(call)
     }
 
     fn add(&mut self, option: &str, value: String) {
-        self.template.extend([format!("-{option}"), value]);
+        self.template.extend([option.to_owned(), value]);
     }
 
     fn placeholder(&mut self, value: impl Into<String>) -> String {
@@ -220,7 +93,7 @@ impl Call {
     }
 
     fn add_names(&mut self, option: &str, list: &str) {
-        let Some(names) = items(list) else { return self.add(option, list.into()) };
+        let Some(names) = nvcc_list(list) else { return self.add(option, list.into()) };
         for name in names {
             let placeholder = self.placeholder(name);
             self.add(option, placeholder);
@@ -230,7 +103,7 @@ impl Call {
     /// nvcc asks the host compiler about itself with these options, so they have to be the real
     /// ones. Only the folder in a prefix map can hide.
     fn add_host_options(&mut self, list: &str) {
-        let items = items(list).unwrap_or_default();
+        let items = nvcc_list(list).unwrap_or_default();
         let map = if let [item] = &items[..] { prefix_map(item) } else { None };
         let list = match map {
             Some((option, old, new)) if render::quote(list) == list => {
@@ -238,7 +111,7 @@ impl Call {
             }
             _ => list.into(),
         };
-        self.add("Xcompiler", list);
+        self.add("-Xcompiler", list);
     }
 
     fn add_files(&mut self, files: &[&str]) -> Understood<()> {
@@ -267,7 +140,7 @@ impl Call {
         if self.output.is_empty() {
             return Err("it has no `-o`".into());
         }
-        self.add("o", OUTPUT.into());
+        self.add("-o", OUTPUT.into());
         Ok(())
     }
 

@@ -10,14 +10,15 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::Understood;
 use super::call::{self, OUTPUT, SOURCE};
 use super::listing::{Line, Stage};
+use super::markers::{self, Markers, Replacement};
 use super::module_id::{self, NameModule};
 use super::parts::{Parts, intermediate};
 use super::share::{self, SharedCicc};
-use super::{Understood, markers};
 use crate::compat::CiccClass;
-use crate::step::{Action, Command, Replacement, Step};
+use crate::step::{Action, Command, Step};
 
 /// The options after which a tool names a file that it writes.
 const WRITES: &[&str] = &[
@@ -36,7 +37,11 @@ const MODULE_ID: &str = "unit.module_id";
 const STUB: &str = "unit.cudafe1.stub.c";
 const EMBEDDED: &str = "unit.fatbin.c";
 
-pub fn steps(parts: Parts<'_>, classes: &[CiccClass]) -> Understood<Vec<Step>> {
+pub fn steps(
+    parts: Parts<'_>,
+    classes: &[CiccClass],
+    lists_headers: bool,
+) -> Understood<Vec<Step>> {
     let lines = &parts.listing.lines;
     if !lines.iter().any(|line| line.stage == Stage::Cicc) {
         return Err("it compiles no device code".into());
@@ -56,8 +61,18 @@ pub fn steps(parts: Parts<'_>, classes: &[CiccClass]) -> Understood<Vec<Step>> {
         sharers: vec![],
         prefix_maps,
         classes,
+        lists_headers,
         parts,
     };
+    let mut lines: Vec<&Line> = lines.iter().collect();
+    if lists_headers {
+        // Then nvcc first preprocesses for each architecture, and then for the host.
+        let is_for_host =
+            |line: &Line| !line.args.iter().any(|arg| arg.starts_with("-D__CUDA_ARCH__="));
+        lines.sort_by_key(|line| {
+            (line.stage != Stage::Preprocess, line.stage == Stage::Preprocess && is_for_host(line))
+        });
+    }
     let steps = lines.iter().map(|line| compile.step(line)).collect::<Understood<_>>()?;
     compile.parts.finish(steps)
 }
@@ -95,6 +110,7 @@ fn names(lines: &[Line]) -> HashMap<&str, String> {
 struct Compile<'a> {
     parts: Parts<'a>,
     classes: &'a [CiccClass],
+    lists_headers: bool,
     names: HashMap<&'a str, String>,
     prefix_maps: Vec<Replacement>,
     /// The source as device code and its symbols know it.
@@ -194,9 +210,12 @@ impl Compile<'_> {
         match line.stage {
             Stage::Preprocess => {
                 let [output] = &writes[..] else { return Err("it only preprocesses".into()) };
-                self.parts.track_headers(&mut command, output);
-                command.rewrites.clone_from(&self.prefix_maps);
-                command.guards.clone_from(&self.parts.command.guards);
+                self.parts.guard(&mut command, output);
+                let list =
+                    self.lists_headers.then(|| self.parts.work.join(format!("{output}.files")));
+                command.file_lists.extend(list.clone());
+                command.finisher =
+                    Some(Arc::new(Markers { prefixes: self.prefix_maps.clone(), list }));
                 detail = first_folder;
                 (inputs, after) = (whole.inputs.clone(), whole.after.clone());
             }
@@ -218,7 +237,6 @@ impl Compile<'_> {
                 command
                     .args
                     .splice(..0, search.into_iter().flat_map(|dir| ["-iquote".into(), dir]));
-                self.parts.track_headers(&mut command, "host");
                 reads.extend([stub, EMBEDDED.into()]);
                 after = whole.after.clone();
             }

@@ -48,7 +48,6 @@ pub fn steps(parts: Parts<'_>) -> Understood<Vec<Step>> {
     // The two files are included by macros, where a path with quotes in it would not do.
     let mut command = parts.command_in_place(host, args(&parts, host, str::to_owned));
     command.args.splice(..0, ["-iquote".into(), parts.spelt(".")]);
-    parts.track_headers(&mut command, "host");
     let step = parts.step(Stage::HostCompile, "", Action::Run(command));
     let (inputs, outputs) = (vec![registrations, embedded], vec![parts.output.into()]);
     steps.push(Step { inputs, outputs, after: parts.whole.after.clone(), ..step });

@@ -48,6 +48,8 @@ pub struct Listing {
     pub placeless_env: Arc<Variables>,
     /// What nvcc says of the command line itself, such as that an architecture is deprecated.
     pub warnings: Vec<String>,
+    /// The host compiler is a wrapper, which may read any variable.
+    pub has_wrapped_host: bool,
 }
 
 impl Listing {
@@ -80,7 +82,13 @@ impl Listing {
         let mut placeless_env = env.clone();
         placeless_env
             .extend(crate::platform::WORKING_FOLDER.map(|here| ("PWD".into(), here.into())));
-        Ok(Self { lines, env: env.into(), placeless_env: placeless_env.into(), warnings })
+        Ok(Self {
+            lines,
+            env: env.into(),
+            placeless_env: placeless_env.into(),
+            warnings,
+            has_wrapped_host: false,
+        })
     }
 }
 
@@ -114,8 +122,7 @@ impl Tools<'_> {
             if !is_same_file(&path, &self.host.path) {
                 return Err(format!("its host compiler is {path}, not {}", self.host.path));
             }
-            let include_dirs = self.host.include_dirs.clone();
-            Tool { include_dirs, ..Tool::new(path, self.host.identity) }
+            Tool::new(path, self.host.identity)
         } else {
             let mut identity = files::Fingerprint::default();
             Tool::new(path, identity.add(self.nvcc.identity.as_bytes()).add(name).finish())

@@ -1,7 +1,60 @@
 //! The line markers of preprocessed text, which carry file names into device line information.
 //! The host compiler's prefix maps do not reach them.
 
-use crate::step::Replacement;
+use std::fs;
+use std::ops::Range;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use rustc_hash::FxHashSet;
+
+use crate::error::{Error, IoContext, Result};
+use crate::step::{Finisher, Step};
+
+/// In a list of files, what stands before a system header. Any other has `user`.
+pub const SYSTEM: &str = "system";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Replacement {
+    pub from: String,
+    pub to: String,
+}
+
+/// Renames the folders in the markers of a step's output.
+#[derive(Debug)]
+pub struct Markers {
+    pub prefixes: Vec<Replacement>,
+    /// Gets a line for each file that they name, as it was named.
+    pub list: Option<Utf8PathBuf>,
+}
+
+impl Finisher for Markers {
+    fn settings(&self) -> Vec<&str> {
+        self.prefixes.iter().flat_map(|prefix| [&*prefix.from, &prefix.to]).collect()
+    }
+
+    fn finish(&self, step: &Step, root: &Utf8Path) -> Result<()> {
+        let output = root.join(&step.outputs[0]);
+        let text = fs::read(&output).cannot("read", &output)?;
+        if let Some(path) = &self.list {
+            let list =
+                list_files(&text).ok_or_else(|| Error::unavailable("a header has an odd name"))?;
+            fs::write(root.join(path), list).cannot("write", path)?;
+        }
+        fs::write(&output, rename_in_line_markers(&text, &self.prefixes)).cannot("write", &output)
+    }
+}
+
+/// `None` if a name is escaped or not UTF-8, as only nvcc knows what it makes of those.
+fn list_files(text: &[u8]) -> Option<String> {
+    let (mut list, mut seen) = (String::new(), FxHashSet::default());
+    for name in file_names(text).filter(|name| seen.insert(&text[name.clone()])) {
+        let mut flags = text[name.end..].iter().take_while(|&&byte| byte != b'\n');
+        let kind = if flags.any(|&flag| flag == b'3') { SYSTEM } else { "user" };
+        let name = str::from_utf8(&text[name]).ok().filter(|name| !name.contains('\\'))?;
+        list.extend([kind, " ", name, "\n"]);
+    }
+    Some(list)
+}
 
 /// The name that the longest fitting prefix gives to `path`.
 pub fn rename(path: &str, prefixes: &[Replacement]) -> String {
@@ -17,7 +70,7 @@ pub fn rename(path: &str, prefixes: &[Replacement]) -> String {
 
 /// Renames the files in lines such as `# 12 "/usr/include/a.h" 3`. A path anywhere else, as in a
 /// string of the program, stays.
-pub fn rename_in_line_markers(text: &[u8], prefixes: &[Replacement]) -> Vec<u8> {
+fn rename_in_line_markers(text: &[u8], prefixes: &[Replacement]) -> Vec<u8> {
     let prefixes: Vec<Replacement> = (prefixes.iter())
         .flat_map(|prefix| {
             [false, true].map(|octal| Replacement {
@@ -29,9 +82,7 @@ pub fn rename_in_line_markers(text: &[u8], prefixes: &[Replacement]) -> Vec<u8> 
     let mut result = Vec::with_capacity(text.len());
     let mut done = 0;
     let mut last = (&b""[..], String::new());
-    for start in memchr::memmem::find_iter(text, b"# ") {
-        let starts_line = start == 0 || text[start - 1] == b'\n';
-        let Some(name) = starts_line.then(|| file_name(text, start)).flatten() else { continue };
+    for name in file_names(text) {
         // Most markers name the same file as the one before.
         if last.0 != &text[name.clone()] {
             let Ok(path) = str::from_utf8(&text[name.clone()]) else { continue };
@@ -45,8 +96,14 @@ pub fn rename_in_line_markers(text: &[u8], prefixes: &[Replacement]) -> Vec<u8> 
     result
 }
 
+fn file_names(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let starts =
+        memchr::memmem::find_iter(text, b"# ").filter(|&at| at == 0 || text[at - 1] == b'\n');
+    starts.filter_map(|start| file_name(text, start))
+}
+
 /// Where the file's name lies, if a marker begins at `start`.
-fn file_name(text: &[u8], start: usize) -> Option<std::ops::Range<usize>> {
+fn file_name(text: &[u8], start: usize) -> Option<Range<usize>> {
     let digits = text[start + 2..].iter().take_while(|byte| byte.is_ascii_digit()).count();
     let rest = text[start + 2 + digits..].strip_prefix(b" \"").filter(|_| digits > 0)?;
     let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];

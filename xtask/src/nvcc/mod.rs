@@ -7,6 +7,7 @@
 
 mod call;
 mod compile;
+mod depfile;
 mod link;
 mod listing;
 mod markers;
@@ -20,12 +21,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::call::{Call, Goal};
+pub use self::depfile::depfile;
 use self::listing::Listing;
-pub use self::markers::rename_in_line_markers;
 use self::parts::Parts;
 use crate::compat::{CiccClass, Releases};
 use crate::error::Result;
 use crate::event::Event;
+use crate::options::{Driver, Line, Program};
 use crate::probe::{Probes, Question};
 use crate::roots::Roots;
 use crate::session::Session;
@@ -40,12 +42,16 @@ pub struct Splitter<'a> {
     pub roots: &'a Roots,
     /// Empty to run cicc for every architecture.
     pub shared_cicc: &'a [CiccClass],
+    /// Gives each preprocessing step the list of files that [`depfile`] takes.
+    pub lists_headers: bool,
 }
 
 #[derive(Default)]
 pub struct Split {
     pub steps: Vec<Step>,
-    /// Why a call stayed whole, and what nvcc said of its command line. Each is here once.
+    /// What nvcc said of its command lines. Each is here once.
+    pub warnings: Vec<String>,
+    /// Why calls stayed whole.
     pub notes: Vec<String>,
 }
 
@@ -67,9 +73,13 @@ pub fn split_for(session: &Session<'_>, roots: &Roots, steps: Vec<Step>) -> Resu
             true => &[],
             false => releases.shared_cicc(&cuda.version),
         },
+        lists_headers: false,
     };
-    let Split { steps, notes } = split(steps, &splitter)?;
-    notes.iter().for_each(|note| session.context.observer.notify(Event::Note(note)));
+    let Split { steps, warnings, notes } = split(steps, &splitter)?;
+    warnings
+        .iter()
+        .chain(&notes)
+        .for_each(|note| session.context.observer.notify(Event::Note(note)));
     Ok(steps)
 }
 
@@ -82,7 +92,7 @@ pub fn split(steps: Vec<Step>, splitter: &Splitter<'_>) -> Result<Split> {
     for step in steps {
         let parts = match &step.action {
             Action::Run(command) if Arc::ptr_eq(&command.tool, splitter.nvcc) => {
-                splitter.parts(&step, command, &mut listings, &mut split.notes)?
+                splitter.parts(&step, command, &mut listings, &mut split.warnings)?
             }
             _ => {
                 split.steps.push(step);
@@ -115,9 +125,14 @@ impl Splitter<'_> {
         step: &Step,
         command: &Command,
         listings: &mut HashMap<Vec<String>, Understood<Listing>>,
-        notes: &mut Vec<String>,
+        warnings: &mut Vec<String>,
     ) -> Result<Understood<Vec<Step>>> {
-        let call = match Call::parse(command.argv().skip(1)) {
+        let cwd = self.roots.absolute(command.cwd.as_deref().unwrap_or("".as_ref()));
+        let line = Line::parse(Program::Nvcc, command.argv().skip(1), &cwd);
+        if line.response_files.iter().any(|file| self.roots.is_built(file)) {
+            return Ok(Err("it takes options from a generated file".into()));
+        }
+        let call = match Call::new(&line) {
             Ok(call) => call,
             Err(reason) => return Ok(Err(reason)),
         };
@@ -125,7 +140,7 @@ impl Splitter<'_> {
         let key: Vec<String> = call.template.iter().chain(variables).cloned().collect();
         if !listings.contains_key(&key) {
             let listing = self.dry_run(&call, command)?;
-            crate::lists::add_new(notes, listing.iter().flat_map(|listing| &listing.warnings));
+            crate::lists::add_new(warnings, listing.iter().flat_map(|listing| &listing.warnings));
             listings.insert(key.clone(), listing);
         }
         let listing = listings[&key].as_ref().map_err(String::clone);
@@ -134,11 +149,22 @@ impl Splitter<'_> {
 
     fn dry_run(&self, call: &Call, command: &Command) -> Result<Understood<Listing>> {
         let program = &self.nvcc.path;
+        let [is_nvcc, is_host] =
+            [program, &self.host.path].map(|it| Driver::of(it, self.probes).is_some());
         let question = Question { program, args: &call.template, env: &command.env, stdin: "" };
-        let profile = program.with_file_name("nvcc.profile");
-        let answer = self.probes.ask(question, &[&profile, &self.host.path])?;
+        let answer = if is_nvcc && is_host && !call.is_native {
+            self.probes
+                .ask(question, &[&program.with_file_name("nvcc.profile"), &self.host.path])?
+        } else {
+            // A wrapper may say something else each time, for any reason.
+            let all = command.ambient.iter().chain(&*command.env);
+            let env = &all.map(|(name, value)| (name.clone(), value.clone())).collect();
+            Question { env, ..question }.ask()?
+        };
         Ok(if answer.success {
-            Listing::parse(&(answer.stderr + &answer.stdout), &command.env, self.nvcc, self.host)
+            let text = answer.stderr + &answer.stdout;
+            let listing = Listing::parse(&text, &command.env, self.nvcc, self.host);
+            listing.map(|listing| Listing { has_wrapped_host: !is_host, ..listing })
         } else {
             Err("`nvcc --dryrun` failed".into())
         })
@@ -153,7 +179,7 @@ impl Splitter<'_> {
     ) -> Understood<Vec<Step>> {
         let parts = Parts::new(step, command, call, listing, self.roots)?;
         match call.goal {
-            Goal::Compile => compile::steps(parts, self.shared_cicc),
+            Goal::Compile => compile::steps(parts, self.shared_cicc, self.lists_headers),
             Goal::DeviceLink => link::steps(parts),
         }
     }

@@ -9,7 +9,7 @@ use super::Understood;
 use super::call::{Call, KEEP, OUTPUT};
 use super::listing::{Line, Listing, Stage};
 use crate::roots::Roots;
-use crate::step::{Action, Command, Reads, Step};
+use crate::step::{Action, Command, Step};
 
 pub struct Parts<'a> {
     pub whole: &'a Step,
@@ -73,6 +73,9 @@ impl<'a> Parts<'a> {
     pub fn command_in_place(&self, line: &Line, args: Vec<String>) -> Command {
         Command {
             cwd: self.command.cwd.clone(),
+            ambient: self.command.ambient.clone(),
+            heeds_ambient: self.listing.has_wrapped_host,
+            reads: crate::ask::COMPILER,
             ..Command::new(&line.tool, args, &self.listing.env)
         }
     }
@@ -82,14 +85,22 @@ impl<'a> Parts<'a> {
     pub fn command_in(&self, folder: &str, line: &Line, args: Vec<String>) -> Command {
         let command = Command::new(&line.tool, args, &self.listing.placeless_env);
         let cwd = if folder.is_empty() { self.work.clone() } else { self.work.join(folder) };
-        Command { cwd: Some(cwd), ..command }
+        Command {
+            cwd: Some(cwd),
+            is_placeless: true,
+            ambient: self.command.ambient.clone(),
+            ..command
+        }
     }
 
-    /// Has the host compiler list the headers that it reads.
-    pub fn track_headers(&self, command: &mut Command, name: &str) {
-        let depfile = format!("{name}.d");
-        command.args.extend(["-MD".into(), "-MF".into(), self.spelt(&depfile)]);
-        command.reads = Reads::Depfile(self.work.join(depfile));
+    /// Gives a part the whole command's guards, and has it list its headers for them.
+    pub fn guard(&self, command: &mut Command, name: &str) {
+        if !self.command.guards.is_empty() {
+            let depfile = format!("{name}.d");
+            command.args.extend(["-MD".into(), "-MF".into(), self.spelt(&depfile)]);
+            command.depfile = Some(self.work.join(depfile));
+            command.guards.clone_from(&self.command.guards);
+        }
     }
 
     /// A part with no inputs or outputs yet. `detail` tells it from others of its stage.

@@ -27,7 +27,11 @@ impl CiccClass {
 
     /// Whether what cicc made for one member is what it would make for the others.
     fn agrees_on(&self, device_source: &[u8], ptx: &[u8]) -> bool {
-        !self.unless_calls.iter().any(|name| has_word(device_source, name))
+        // A program may also call a function by the name that it has in libdevice.
+        let is_called = |name: &String| {
+            has_word(device_source, name) || has_word(device_source, &format!("__nv_{name}"))
+        };
+        !self.unless_calls.iter().any(is_called)
             && launch_bounds(ptx).all(|threads| threads >= self.min_launch_bound)
     }
 }
@@ -156,7 +160,7 @@ mod tests {
         };
         let agrees = |source: &str, ptx: &str| class.agrees_on(source.as_bytes(), ptx.as_bytes());
         assert!(agrees("sincospif(x); cospif2(x)", ".maxntid 128, 1, 1\n.reqntid 16, 8, 1\n"));
-        assert!(!agrees("cospif(x)", ""));
+        assert!(!agrees("cospif(x)", "") && !agrees("__nv_cospif(x)", ""));
         assert!(!agrees("", ".maxntid 256, 1, 1\n.maxntid 64, 1, 1\n"));
         assert!(!agrees("", ".reqntid many\n"));
         assert!(class.has("compute_86") && !class.has("compute_86a") && !class.has("compute_89"));

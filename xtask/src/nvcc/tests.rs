@@ -28,6 +28,10 @@ fn recordings(release: &str) -> Vec<Recording> {
     text.split("== ").skip(1).map(read).collect()
 }
 
+fn parse<'a>(args: impl IntoIterator<Item = &'a str>) -> Understood<Call> {
+    Call::new(&Line::parse(Program::Nvcc, args, "/".as_ref()))
+}
+
 fn split_recording(recording: &Recording) -> Understood<Vec<Step>> {
     let tool = |path| Arc::new(Tool::new(path, blake3::hash(b"")));
     let (nvcc, host) = (tool("/cuda/bin/nvcc"), tool("/host/bin/c++"));
@@ -46,8 +50,9 @@ fn split_recording(recording: &Recording) -> Understood<Vec<Step>> {
             unless_calls: vec![],
             min_launch_bound: 0,
         }],
+        lists_headers: false,
     };
-    let call = Call::parse(command.argv().skip(1))?;
+    let call = parse(command.argv().skip(1))?;
     let listing = Listing::parse(&recording.listing, &command.env, &nvcc, &host)?;
     splitter.assemble(&step, &command, &call, &listing)
 }
@@ -121,7 +126,7 @@ fn a_plan_that_is_not_understood_says_why() {
 
 #[test]
 fn names_never_reach_the_dry_run() {
-    let parse = |args: &[&str]| Call::parse(args.iter().copied()).unwrap();
+    let parse = |args: &[&str]| parse(args.iter().copied()).unwrap();
     let map = "-Xcompiler=-ffile-prefix-map=/elsewhere=.";
     let odd =
         parse(&[r"-Ia b\,$c", "-DA=1,B", map, "-t4", "-MD", "-MF", "d", "-c", "x,y.cu", "-o=o"]);
@@ -152,11 +157,56 @@ fn a_call_that_is_not_understood_says_why() {
         ("a.cu -o a", "neither compiles nor device-links"),
         ("-c a.cu b.cu -o a", "names 2 files"),
         ("-c a.cu", "no `-o`"),
-        ("-c a.cu -o", "`-o` has no value"),
+        ("-c a.cu -o", "`-o` is not split"),
         ("-c a.cu -o a --keep", "`--keep` is not split"),
-        ("-c a.cu -o a -arch=native", "`-arch=native` is not split"),
+        ("-c a.cu -o a -Xptxas --new-in-2040", "`--new-in-2040` is not split"),
     ] {
-        let why = Call::parse(args.split(' ')).unwrap_err();
+        let why = parse(args.split(' ')).unwrap_err();
         assert!(why.contains(reason), "{args}: {why}");
+    }
+}
+
+/// Installs each managed release, as the end-to-end tests do.
+#[cfg(feature = "managed")]
+#[test]
+fn nvccs_table_has_every_option_in_its_help() {
+    use std::process::Command;
+
+    use crate::document::Text;
+    use crate::options::Role;
+    use crate::session::{Provision, Selection};
+
+    let env = crate::env::Env::capture().unwrap();
+    let context =
+        crate::context::Context::new(env, std::sync::Arc::new(crate::event::Silent)).unwrap();
+    let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/../gpukiln.toml");
+    let project =
+        crate::project::Project::load(&crate::files::normalize(manifest.as_ref())).unwrap();
+    let heading = regex::Regex::new(r"(?m)^(--\S+) +(.*?) *\((-\S+)\) *$").unwrap();
+    for target in ["linux-cuda12.0", "linux-cuda12", "linux-cuda13"] {
+        let selection =
+            Selection { target: Some(Text::nowhere(target.into())), ..Selection::default() };
+        let session = Session::open(&context, &project, &selection, Provision::Install).unwrap();
+        let nvcc = &session.toolchain.cuda.as_ref().unwrap().nvcc.path;
+        let help =
+            String::from_utf8(Command::new(nvcc).arg("--help").output().unwrap().stdout).unwrap();
+        assert!(heading.find_iter(&help).count() > 100, "{target}");
+        for (_, [long, value, short]) in heading.captures_iter(&help).map(|found| found.extract()) {
+            let [by_long, by_short] = [long, short].map(|word| {
+                Line::parse(Program::Nvcc, [word, "value"], "/".as_ref())
+                    .all()
+                    .next()
+                    .unwrap()
+                    .clone()
+            });
+            assert_ne!(by_long.role, Role::Unknown, "{target} has {long}");
+            assert_eq!((by_long.name, by_long.words.len()), (by_short.name, by_short.words.len()));
+            // The help shows no value for some that have one, but nvcc misses it.
+            let has_value = !value.is_empty() || {
+                let alone = Command::new(nvcc).args(["--dryrun", long]).output().unwrap();
+                String::from_utf8_lossy(&alone.stderr).contains("argument expected")
+            };
+            assert_eq!(by_long.words.len() == 2, has_value, "{target} {long}");
+        }
     }
 }

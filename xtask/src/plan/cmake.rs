@@ -13,7 +13,7 @@ use crate::exec::Additions;
 use crate::facts::{Os, Profile};
 use crate::files::Fingerprint;
 use crate::platform::LIBRARY_PATH;
-use crate::step::{Action, Command, Reads, Step, Tool};
+use crate::step::{Action, Command, Step, Tool};
 use crate::version::Version;
 
 impl Planner<'_> {
@@ -34,7 +34,7 @@ impl Planner<'_> {
                 else {
                     continue;
                 };
-                if matches!(step.action, Action::Run(_)) && command.reads != Reads::InputsOnly {
+                if matches!(step.action, Action::Run(_)) && command.depfile.is_some() {
                     step.after = step.after.iter().chain([&stamp]).cloned().collect();
                 } else {
                     step.inputs.retain(|input| {
@@ -189,6 +189,16 @@ impl Planner<'_> {
                 (format!("CMAKE_{language}_COMPILER_LAUNCHER"), format!("{launcher};launch"))
             });
             settings.extend(launcher);
+            // Left to itself, `ranlib` writes the time into an archive.
+            if session.toolchain.archive_flags.iter().any(|flags| flags.ends_with('D')) {
+                let rules = [
+                    ("CREATE", "<CMAKE_AR> qcD <TARGET> <LINK_FLAGS> <OBJECTS>"),
+                    ("APPEND", "<CMAKE_AR> qD <TARGET> <LINK_FLAGS> <OBJECTS>"),
+                    ("FINISH", "<CMAKE_RANLIB> -D <TARGET>"),
+                ];
+                let name = |stage| format!("CMAKE_{language}_ARCHIVE_{stage}");
+                settings.extend(rules.map(|(stage, rule)| (name(stage), rule.to_owned())));
+            }
         }
         // Some of these are needed before CMake reads a toolchain file.
         settings.extend(session.fixes.iter().flat_map(|fix| fix.remedy.cmake.clone()));

@@ -66,7 +66,10 @@ impl Planner<'_> {
         args.push("-dlink".into());
         args.extend(inputs.iter().map(|input| render::operand(input)));
         args.extend(["-o".to_owned(), output.to_string()]);
-        let action = Action::Run(Command::new(&cuda.nvcc, args, &toolchain.env));
+        let action = Action::Run(Command {
+            reads: crate::ask::COMPILER,
+            ..Command::new(&cuda.nvcc, args, &toolchain.env)
+        });
         let step = Step::new(
             format!("device-link:{}:{name}", product.id()),
             "Linking",

@@ -13,7 +13,7 @@ use crate::layer::Conditional;
 use crate::manifest::Generator;
 use crate::render;
 use crate::scope::Scope;
-use crate::step::{Action, Command, Step, Tool};
+use crate::step::{Action, Command, Reads, Step, Tool};
 
 impl Planner<'_> {
     pub(super) fn plan_generators(&mut self) -> Result<()> {
@@ -211,7 +211,11 @@ impl Planner<'_> {
             .as_ref()
             .and_then(|stdout| named.iter().position(|text| *text == stdout))
             .map(|index| outputs[index].clone());
-        let command = Command { stdout, ..Command::new(&Arc::new(tool), args, &Arc::new(env)) };
+        let command = Command {
+            stdout,
+            reads: Reads::Unknown,
+            ..Command::new(&Arc::new(tool), args, &Arc::new(env))
+        };
         let subject = outputs[0].strip_prefix(&self.sources.dir).unwrap_or(&outputs[0]).to_string();
         let id = if generator.per_input == Some(true) {
             format!("generate:{name}:{}", inputs[0])

@@ -8,14 +8,15 @@ use super::Planner;
 use crate::flags::Flags;
 use crate::guards::{self, OnlyDeclared};
 use crate::language::Language;
-use crate::render;
 use crate::roots::Root;
-use crate::step::{Action, Command, Reads, Step};
+use crate::step::{Action, Command, Step};
+use crate::{ask, render};
 
 /// A tool's command line up to what differs between sources.
 pub struct Invocation {
     command: Command,
     language: Language,
+    has_depfile: bool,
     /// Files that the user's own flags name.
     inputs: Vec<Utf8PathBuf>,
 }
@@ -53,15 +54,14 @@ impl Planner<'_> {
                     )
                 }
             };
-        if language == Language::Cuda && !toolchain.nvcc_depfiles {
-            command.reads = Reads::Unknown;
-        }
+        command.reads = ask::COMPILER;
+        let has_depfile = language != Language::Cuda || toolchain.nvcc_depfiles;
         command.guards.push(Arc::new(OnlyDeclared {
             dir: self.sources.dir.clone(),
             declared: self.sources.declared.clone(),
         }));
         command.guards.extend(guards::for_compile(self.session, language));
-        Invocation { command, language, inputs: self.files_named_in(&own) }
+        Invocation { command, language, has_depfile, inputs: self.files_named_in(&own) }
     }
 
     /// Gives stable names to the folders that a source can read from. It names no others, so that
@@ -112,10 +112,10 @@ impl Invocation {
     /// `mode` is `-c`, `-ptx` or the like.
     pub fn step(&self, id: String, source: &Utf8Path, mode: &str, output: &Utf8Path) -> Step {
         let mut command = self.command.clone();
-        if command.reads != Reads::Unknown {
+        if self.has_depfile {
             let depfile = Utf8PathBuf::from(format!("{output}.d"));
             command.args.extend(["-MD".to_owned(), "-MF".to_owned(), depfile.to_string()]);
-            command.reads = Reads::Depfile(depfile);
+            command.depfile = Some(depfile);
         }
         if Language::of_file(source) != Some(self.language) {
             command.args.extend(

@@ -10,9 +10,10 @@ use super::{Content, Planner};
 use crate::error::Result;
 use crate::facts::Os;
 use crate::language::Language;
-use crate::link::{Link, Linkage, find_library, option_values};
+use crate::link::{Link, Linkage, find_library};
 use crate::lists::{add_new, last_mentions};
 use crate::manifest::Kind;
+use crate::options::{Line, Program, Role};
 use crate::project::CUDA_RUNTIME;
 use crate::render;
 use crate::render::words;
@@ -167,6 +168,7 @@ impl Planner<'_> {
             has_language(objects.iter().copied().chain(statics), &[Language::Cxx, Language::Cuda]);
         let driver = if is_cxx { &toolchain.cxx } else { &toolchain.cc };
         let command = Command {
+            reads: crate::ask::COMPILER,
             guards: crate::guards::for_link(),
             ..Command::new(driver, args, &toolchain.env)
         };
@@ -284,7 +286,8 @@ impl Planner<'_> {
             .map(Link::File)
     }
 
-    /// The libraries and scripts that a link reads, where they can change.
+    /// The libraries and scripts that a link is known to read, and that a Makefile must list. The
+    /// runner learns the rest when the link runs.
     pub(super) fn link_inputs(
         &self,
         args: &[String],
@@ -292,11 +295,14 @@ impl Planner<'_> {
         ldflags: &[String],
     ) -> Vec<Utf8PathBuf> {
         let roots = &self.plan.roots;
-        let dirs: Vec<Utf8PathBuf> = option_values(args, "-L")
+        let options = args.iter().map(String::as_str).filter(|arg| !arg.ends_with(".o"));
+        let line = Line::parse(Program::Gcc, options, &roots.project);
+        let dirs: Vec<Utf8PathBuf> = line
+            .values(Role::LibraryDir)
             .map(|dir| roots.absolute(dir))
             .chain(self.session.toolchain.cc.library_dirs.iter().cloned())
             .collect();
-        let by_name = args.iter().filter_map(|arg| arg.strip_prefix("-l")).flat_map(|name| {
+        let by_name = line.values(Role::Library).flat_map(|name| {
             [Linkage::Shared, Linkage::Static]
                 .map(|linkage| find_library(name, &dirs, self.session.facts.platform.os, linkage))
         });

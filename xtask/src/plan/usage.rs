@@ -8,8 +8,9 @@ use crate::deps::Dependency;
 use crate::document::Text;
 use crate::error::Result;
 use crate::language::Language;
-use crate::link::{Link, Linkage, find_library, option_values};
+use crate::link::{Link, Linkage, find_library};
 use crate::lists::add_new;
+use crate::options::{Line, Program, Role};
 use crate::project::CUDA_RUNTIME;
 
 /// One thing that a link takes in.
@@ -132,8 +133,12 @@ impl Planner<'_> {
         ldflags: &[String],
         linked: &[Linked<'_>],
     ) -> Result<Vec<Link>> {
+        if libs.is_empty() {
+            return Ok(vec![]);
+        }
+        let ldflags = Line::of(Program::Gcc, ldflags, &self.plan.roots.project);
         let mut dirs: Vec<Utf8PathBuf> =
-            option_values(ldflags, "-L").map(|dir| self.plan.roots.absolute(dir)).collect();
+            ldflags.values(Role::LibraryDir).map(|dir| self.plan.roots.absolute(dir)).collect();
         for linked in linked {
             if let Linked::Dependency(dependency) = linked {
                 add_new(&mut dirs, &dependency.lib_dirs);

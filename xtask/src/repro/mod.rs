@@ -82,7 +82,7 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
     let copy =
         |base| Project::load(&place::copy(root, &dir.join(base), levels, &skipped)?.join(name));
 
-    let runner = Runner::new(&context.env, jobs, false)?;
+    let runner = Runner::new(context, jobs, false)?;
     let first = Attempt::build("first", context, &copy("first")?, session, &runner)?;
 
     // The toolchain is installed anew, but from the packages that are here already.
@@ -101,7 +101,7 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
     let other_jobs = if runner.pool.jobs == 1 { 2 } else { runner.pool.jobs - 1 };
     let second = {
         let (project, _umask) = (copy("second/elsewhere")?, OtherUmask::set());
-        let runner = Runner::new(&other.env, Some(other_jobs), false)?;
+        let runner = Runner::new(&other, Some(other_jobs), false)?;
         Attempt::build("second", &other, &project, session, &runner)?
     };
 

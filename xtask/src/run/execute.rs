@@ -1,21 +1,18 @@
-//! Brings one step up to date: from the cache if it can, and otherwise by doing it.
+//! Brings one step up to date, whatever its action is.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::includes::{self, Places};
-use super::ledger::{Seen, TICK};
-use super::{Job, Runner, signature};
-use crate::cache::{Blob, Stored};
-use crate::depfile;
+use super::ledger::Record;
+use super::signature::Signature;
+use super::tracked::Seen;
+use super::{Job, Runner};
 use crate::error::{Error, IoContext, Result};
 use crate::event::Outcome;
-use crate::files::{self, Digest, Fingerprint};
-use crate::step::{Action, Command, Inspection, Reads, Step};
+use crate::files::{self, Stamp, TICK};
+use crate::step::{Action, Step};
 
 pub struct Executor<'a> {
     pub runner: &'a Runner,
@@ -28,10 +25,12 @@ pub struct Executor<'a> {
 pub struct Done {
     pub outcome: Outcome,
     pub log: String,
+    /// The step's inputs come first.
     pub read: Vec<Seen>,
     pub written: Vec<Seen>,
-    /// Nothing that it read changed while it ran, and all that it read is known.
-    pub is_reliable: bool,
+    /// Why the result may rest on more than `read`, or on something that changed meanwhile.
+    pub doubt: Option<String>,
+    pub was_asked: bool,
     pub start: Duration,
     pub time: Duration,
     pub lane: usize,
@@ -40,38 +39,20 @@ pub struct Done {
     pub peak_memory: u64,
 }
 
-/// Keeps equal commands from running at once; the second finds the first's result in the cache.
-struct Claim<'a>(&'a Runner, Digest);
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        let (keys, released) = &self.0.in_flight;
-        keys.lock().unwrap().remove(&self.1);
-        released.notify_all();
-    }
-}
-
 impl Executor<'_> {
     pub fn execute(&self, step: &Step) -> Result<Done> {
-        let memory = self.job.ledger.cost(&step.id).map_or(0, |(_, peak_memory)| peak_memory);
+        let Job { ledger, roots, .. } = self.job;
+        // What an earlier run left must not pass for this run's work.
+        let left = ledger.written_by(&step.id).into_iter().filter(|it| !step.outputs.contains(it));
+        left.into_iter().try_for_each(|path| roots.clear(&path))?;
+        let memory = ledger.cost(&step.id).map_or(0, |(_, peak_memory)| peak_memory);
         self.perform(step, memory)
     }
 
     /// `memory` is what its commands are expected to need.
     fn perform(&self, step: &Step, memory: u64) -> Result<Done> {
         let Job { ledger, roots, .. } = self.job;
-        let mut done = Done {
-            outcome: Outcome::Written,
-            log: String::new(),
-            read: vec![],
-            written: vec![],
-            is_reliable: true,
-            start: self.runner.started.elapsed(),
-            time: Duration::ZERO,
-            lane: 0,
-            millis: 0,
-            peak_memory: 0,
-        };
+        let mut done = Done::new(self.runner.started.elapsed());
         let mut contents = Vec::new();
         for input in &step.inputs {
             let (seen, digest) = ledger.see_again(input);
@@ -81,47 +62,34 @@ impl Executor<'_> {
             })?);
             done.read.push(seen);
         }
-        let outputs: Vec<Utf8PathBuf> =
-            step.outputs.iter().map(|output| roots.absolute(output)).collect();
-        outputs.iter().try_for_each(|output| files::create_parent(output))?;
+        step.outputs.iter().try_for_each(|output| files::create_parent(&roots.absolute(output)))?;
 
-        let began = self.now();
+        let mut began = None;
         match &step.action {
             Action::Run(command) | Action::Check(command) => {
-                return self.run_cached(step, command, &contents, memory, done);
+                return self.run_cached(step, command, &contents, memory, &mut done).map(|()| done);
             }
-            Action::Write(bytes) => files::write_atomically(&outputs[0], bytes)?,
-            Action::Symlink => {
-                let way = files::relative(
-                    &roots.absolute(&step.inputs[0]),
-                    &files::real_path(outputs[0].parent().unwrap_or(&outputs[0])),
-                );
-                let way = if step.inputs[0].parent() == step.outputs[0].parent() {
-                    step.inputs[0].file_name().unwrap_or_default()
-                } else {
-                    way.as_str()
-                };
-                roots.clear(&step.outputs[0])?;
-                std::os::unix::fs::symlink(way, &outputs[0]).cannot("create", &outputs[0])?;
+            Action::Write(bytes) => {
+                files::write_atomically(&roots.absolute(&step.outputs[0]), bytes)?
             }
+            Action::Symlink => self.link(&step.inputs[0], &step.outputs[0])?,
             Action::Task(task) => {
+                let began = *began.insert(self.now());
                 let consulted = task.run(step, &roots.project).map_err(|error| {
                     if error.is_located() { error } else { error.at(&step.origin) }
                 })?;
                 self.note_consulted(&consulted, began, &mut done);
             }
             Action::Subbuild(subbuild) => {
+                let began = *began.insert(self.now());
                 let consulted = self.run_subbuild(step, &**subbuild, &mut done)?;
                 self.note_consulted(&consulted, began, &mut done);
             }
             Action::Script(script) => script.run(step, &roots.project, &mut |inner| {
                 // The script may have written these an instant ago.
-                inner
-                    .inputs
-                    .iter()
-                    .filter(|input| input.starts_with(&roots.build))
-                    .for_each(|input| _ = ledger.see_written(input));
-                self.perform(inner, memory).map(|inner| done.absorb(inner))
+                let built = inner.inputs.iter().filter(|input| input.starts_with(&roots.build));
+                built.for_each(|input| _ = ledger.see_written(input));
+                self.perform(inner, memory).map(|it| done.absorb(it, inner.inputs.len()))
             })?,
         }
         self.check_inputs(step, began, &mut done);
@@ -129,238 +97,121 @@ impl Executor<'_> {
         Ok(done)
     }
 
-    fn run_cached(
-        &self,
-        step: &Step,
-        command: &Command,
-        contents: &[Digest],
-        memory: u64,
-        mut done: Done,
-    ) -> Result<Done> {
-        let Job { ledger, roots, observer, .. } = self.job;
-        let outputs: Vec<Utf8PathBuf> =
-            step.outputs.iter().map(|output| roots.absolute(output)).collect();
-        let key = signature::cache_key(step, command, contents, roots);
-        let _claim = self.claim(key);
-        let here = Fingerprint::default()
-            .add_all(roots.all().iter().map(|root| root.real.as_str()))
-            .finish();
-        let fits = |stored: &Stored| {
-            let is_same = |(name, digest): &(String, Option<Digest>)| {
-                ledger.see((*roots.to_real(name)).as_ref()).1 == *digest
-            };
-            stored.location.is_none_or(|location| location == here)
-                && stored.consulted.iter().all(is_same)
+    fn link(&self, target: &Utf8Path, link: &Utf8Path) -> Result<()> {
+        let (roots, place) = (self.job.roots, self.job.roots.absolute(link));
+        let way = match target.parent() == link.parent() {
+            true => target.file_name().unwrap_or_default().into(),
+            false => files::relative(
+                &roots.absolute(target),
+                &files::real_path(place.parent().unwrap_or(&place)),
+            ),
         };
-        if let Some(stored) = self.runner.cache.restore(key, &outputs, fits) {
-            for (name, digest) in &stored.consulted {
-                let (seen, now) = ledger.see((*roots.to_real(name)).as_ref());
-                done.is_reliable &= now == *digest;
-                done.read.push(seen);
-            }
-            self.collect_outputs(step, &mut done)?;
-            let time = self.runner.started.elapsed() - done.start;
-            return Ok(Done {
-                outcome: Outcome::Cached,
-                log: roots.to_real(&stored.log).into(),
-                time,
-                millis: stored.millis,
-                peak_memory: stored.peak_memory,
-                ..done
-            });
-        }
-
-        let began = self.now();
-        let failure = self.launch(step, command, memory, &mut done)?;
-        let headers = self.headers(command);
-        let inspection = Inspection {
-            step,
-            command,
-            root: &roots.project,
-            headers: headers.as_deref().unwrap_or_default(),
-            failure: failure.as_ref().map(Error::log),
-        };
-        command.guards.iter().try_for_each(|guard| guard.inspect(&inspection))?;
-        let has_failed = failure.is_some();
-        match (&step.action, failure) {
-            (Action::Check(_), _) => {
-                files::write_atomically(&outputs[0], if has_failed { "0\n" } else { "1\n" })?;
-                done.log.clear();
-            }
-            (_, Some(failure)) => return Err(failure),
-            (_, None) => self.rewrite(command, &outputs[0])?,
-        }
-
-        let mut consulted = Vec::new();
-        match (&command.reads, headers) {
-            (Reads::InputsOnly, _) => {}
-            (Reads::Depfile(_), headers) if headers.is_some() || has_failed => {
-                consulted = self.consulted(
-                    step,
-                    command,
-                    headers.unwrap_or_default(),
-                    has_failed,
-                    began,
-                    &mut done,
-                )
-            }
-            _ => done.is_reliable = false,
-        }
-        let consulted = self.note_consulted(&consulted, began, &mut done);
-        self.check_inputs(step, began, &mut done);
-        let blobs = self.collect_outputs(step, &mut done)?;
-        if done.is_reliable {
-            let location = self.mentions_roots(&outputs).then_some(here);
-            let stored = Stored {
-                consulted,
-                location,
-                outputs: blobs,
-                log: roots.to_stable(&done.log).into(),
-                millis: done.millis,
-                peak_memory: done.peak_memory,
-            };
-            self.runner.tolerate(self.runner.cache.store(key, stored, &outputs), observer);
-        }
-        Ok(done)
-    }
-
-    fn claim(&self, key: Digest) -> Claim<'_> {
-        let (keys, released) = &self.runner.in_flight;
-        let mut keys = keys.lock().unwrap();
-        if keys.contains(&key) {
-            (self.on_idle)(true);
-            keys = released.wait_while(keys, |keys| keys.contains(&key)).unwrap();
-            (self.on_idle)(false);
-        }
-        keys.insert(key);
-        Claim(self.runner, key)
+        roots.clear(link)?;
+        std::os::unix::fs::symlink(way, &place).cannot("create", &place)
     }
 
     /// The time, once it is a tick past our start, so that earlier edits are plainly earlier.
-    fn now(&self) -> SystemTime {
+    pub(super) fn now(&self) -> SystemTime {
         std::thread::sleep(TICK.saturating_sub(self.runner.started.elapsed()));
         SystemTime::now()
     }
 
-    /// The files in the command's depfile.
-    fn headers(&self, command: &Command) -> Option<Vec<Utf8PathBuf>> {
-        let Reads::Depfile(path) = &command.reads else { return None };
-        let (roots, cwd) = (self.job.roots, command.cwd.as_deref().unwrap_or("".as_ref()));
-        let names = depfile::parse(&String::from_utf8_lossy(&fs::read(roots.absolute(path)).ok()?));
-        Some(names.iter().map(|name| includes::spelling(&cwd.join(name), roots)).collect())
-    }
-
-    /// The files beyond its inputs whose content, or absence, a compile's result rests on.
-    fn consulted(
-        &self,
-        step: &Step,
-        command: &Command,
-        mut headers: Vec<Utf8PathBuf>,
-        has_failed: bool,
-        began: SystemTime,
-        done: &mut Done,
-    ) -> Vec<Utf8PathBuf> {
-        let Job { ledger, roots, .. } = self.job;
-        headers.extend(step.inputs.first().filter(|_| has_failed).cloned());
-        let Places { watched, passed_over } =
-            self.runner.includes.places(command, &headers, has_failed, roots);
-        // A header that was read and is gone, or whose name was misread, leaves nothing to compare.
-        done.is_reliable &= headers
-            .iter()
-            .all(|header| roots.is_immutable(header) || roots.absolute(header).exists());
-        done.is_reliable &= !passed_over.iter().any(|path| ledger.changed_since(path, began));
-        let mut all: Vec<Utf8PathBuf> = headers.into_iter().chain(watched).collect();
-        if has_failed {
-            // A check that failed may pass once anything is installed where its compiler looks.
-            let given =
-                command.args.iter().filter_map(|arg| arg.strip_prefix("-L")).map(Utf8PathBuf::from);
-            let dirs =
-                includes::search_dirs(command, roots).into_iter().filter(|dir| dir.is_absolute());
-            all.extend(dirs.chain(given).chain(command.tool.library_dirs.iter().cloned()));
-        }
-        all.retain(|path| !roots.is_immutable(path) && !step.inputs.contains(path));
-        all.sort_unstable_by(|a, b| a.as_str().cmp(b.as_str()));
-        all.dedup();
-        all
-    }
-
-    /// Records what these files hold. Returns that under their stable names, for the cache.
-    fn note_consulted(
-        &self,
-        paths: &[Utf8PathBuf],
-        began: SystemTime,
-        done: &mut Done,
-    ) -> Vec<(String, Option<Digest>)> {
-        let Job { ledger, roots, .. } = self.job;
-        let noted = paths.iter().map(|path| {
-            let (seen, digest) = ledger.see_again(path);
-            done.is_reliable &= !ledger.changed_since(path, began);
-            done.read.push(seen);
-            (roots.to_stable(path.as_str()).into_owned(), digest)
-        });
-        noted.collect()
+    /// Records what these files hold, which were read unwatched since `began`.
+    fn note_consulted(&self, paths: &[Utf8PathBuf], began: SystemTime, done: &mut Done) {
+        done.read.extend(paths.iter().map(|path| self.job.ledger.see_again(path).0));
+        self.check_unmoved(paths.iter().map(AsRef::as_ref), began, done);
     }
 
     /// An input that was touched during the run, even if it is back as it was, voids the result.
-    fn check_inputs(&self, step: &Step, began: SystemTime, done: &mut Done) {
-        let Job { ledger, roots, .. } = self.job;
-        let is_same = |(input, seen): (&Utf8PathBuf, &Seen)| {
-            ledger.see_again(input).0 == *seen
-                && (roots.is_immutable(input) || !ledger.changed_since(input, began))
-        };
-        done.is_reliable &= step.inputs.iter().zip(&done.read).all(is_same);
-    }
-
-    fn collect_outputs(&self, step: &Step, done: &mut Done) -> Result<Vec<Blob>> {
-        let blobs = step.outputs.iter().map(|output| {
-            let (seen, digest) = self.job.ledger.see_written(output);
-            done.written.push(seen);
-            let digest = digest.ok_or_else(|| {
-                Error::invalid(format!("`{}` succeeded, but did not write {output}", step.id))
-                    .with_log(&done.log)
-                    .at(&step.origin)
-                    .hint(
-                        "`outputs` must name the files that the command writes in `${gen}`; \
-                         `${output}` is the first one's path",
-                    )
-            })?;
-            let is_executable = fs::metadata(self.job.roots.absolute(output))
-                .is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
-            Ok(Blob { digest, is_executable })
-        });
-        blobs.collect()
-    }
-
-    fn rewrite(&self, command: &Command, output: &Utf8Path) -> Result<()> {
-        if command.rewrites.is_empty() {
-            return Ok(());
+    /// `began` is set if the run was not watched.
+    pub(super) fn check_inputs(&self, step: &Step, began: Option<SystemTime>, done: &mut Done) {
+        let mut inputs = step.inputs.iter().zip(&done.read);
+        if let Some((input, _)) =
+            inputs.find(|(it, seen)| self.job.ledger.see_again(it).0 != **seen)
+        {
+            done.doubt(format!("{input} changed while it ran"));
         }
-        let text = fs::read(output).cannot("read", output)?;
-        let text = crate::nvcc::rename_in_line_markers(&text, &command.rewrites);
-        fs::write(output, text).cannot("write", output)
+        if let Some(began) = began {
+            self.check_unmoved(step.inputs.iter().map(AsRef::as_ref), began, done);
+        }
     }
 
-    fn mentions_roots(&self, outputs: &[Utf8PathBuf]) -> bool {
-        outputs.iter().any(|output| {
-            let mentions = |bytes: Vec<u8>| {
-                self.job.roots.all().iter().any(|root| {
-                    memchr::memmem::find(&bytes, root.real.as_str().as_bytes()).is_some()
-                })
-            };
-            fs::read(output).map_or(true, mentions)
-        })
+    /// Without watching, only the times of files and of the way to them tell whether what is there
+    /// now is what was there at `began`.
+    pub(super) fn check_unmoved<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p Utf8Path>,
+        began: SystemTime,
+        done: &mut Done,
+    ) {
+        let roots = self.job.roots;
+        let is_new = |stamp: &Stamp| stamp.settled_at() > began;
+        let mut folders = rustc_hash::FxHashSet::default();
+        for path in paths.map(|path| roots.absolute(path)) {
+            if roots.is_built(&path) || roots.is_immutable(&path) {
+                continue;
+            }
+            let is_edited = Stamp::of(&path).is_some_and(|stamp| !stamp.is_dir && is_new(&stamp));
+            let mut way = path.ancestors().take_while(|part| folders.insert(part.to_path_buf()));
+            let has_moved = way.any(|part| {
+                let stamp = part.symlink_metadata().map(|metadata| Stamp::from(&metadata));
+                stamp.is_ok_and(|stamp| is_new(&stamp) && (!stamp.is_dir || stamp.was_moved()))
+            });
+            if is_edited || has_moved {
+                return done.doubt(format!("{} changed while it ran", roots.spelling(&path)));
+            }
+        }
     }
 }
 
 impl Done {
-    /// Counts a command that a script ran as part of the script.
-    fn absorb(&mut self, inner: Self) {
+    pub fn new(start: Duration) -> Self {
+        Self {
+            outcome: Outcome::Written,
+            log: String::new(),
+            read: vec![],
+            written: vec![],
+            doubt: None,
+            was_asked: false,
+            start,
+            time: Duration::ZERO,
+            lane: 0,
+            millis: 0,
+            peak_memory: 0,
+        }
+    }
+
+    pub fn doubt(&mut self, why: impl Into<String>) {
+        self.doubt.get_or_insert_with(|| why.into());
+    }
+
+    /// Takes out what the ledger keeps of it.
+    pub fn take_record(&mut self, step: &Step) -> Record {
+        let mut read = std::mem::take(&mut self.read);
+        // The inputs stay first, so that `-v` blames one of those if it can.
+        read.get_mut(step.inputs.len()..).unwrap_or_default().sort_unstable();
+        read.dedup();
+        Record {
+            signature: self.doubt.take().map_or_else(|| Ok(Signature::of(step)), Err),
+            was_asked: self.was_asked,
+            read,
+            written: std::mem::take(&mut self.written),
+            millis: self.millis,
+            peak_memory: self.peak_memory,
+        }
+    }
+
+    /// Counts a command that a script ran, with its first `inputs` files, as part of the script.
+    /// A later command does the work of an earlier one again, so its log takes that one's place.
+    fn absorb(&mut self, inner: Self, inputs: usize) {
         if inner.outcome == Outcome::Ran && self.outcome != Outcome::Ran {
             (self.start, self.lane, self.time) = (inner.start, inner.lane, Duration::ZERO);
         }
         self.outcome = self.outcome.max(inner.outcome);
-        self.log += &inner.log;
-        self.is_reliable &= inner.is_reliable;
+        self.log = inner.log;
+        self.read.extend_from_slice(&inner.read[inputs..]);
+        self.doubt = self.doubt.take().or(inner.doubt);
+        self.was_asked |= inner.was_asked;
         self.time += inner.time;
         self.millis += inner.millis;
         self.peak_memory = self.peak_memory.max(inner.peak_memory);

@@ -11,7 +11,6 @@ use std::thread;
 use rustc_hash::FxHashSet;
 
 use super::execute::{Done, Executor};
-use super::ledger::Record;
 use super::signature::Signature;
 use super::{Job, Report, Runner, Timing, diagnostics};
 use crate::error::{Error, ErrorKind, Result};
@@ -63,7 +62,8 @@ pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
         loop {
             while let Some(index) = schedule.ready.pop().filter(|_| !stop.load(Relaxed)) {
                 let signature = Signature::of(&job.steps[index]);
-                match job.ledger.staleness(&job.steps[index].id, &signature) {
+                match job.ledger.staleness(&job.steps[index].id, &signature, || runner.can_watch())
+                {
                     Some(why) => stale.push((
                         priorities.get_or_insert_with(|| schedule.priorities())[index],
                         Reverse(index),
@@ -151,7 +151,7 @@ impl<'a> Schedule<'a> {
     fn finish(&mut self, index: usize, result: Result<Done>) {
         let (step, observer) = (&self.job.steps[index], self.job.observer);
         let (verb, subject) = (step.verb, step.subject.as_str());
-        let done = match result {
+        let mut done = match result {
             Ok(done) => done,
             Err(error) if error.kind() == ErrorKind::Interrupted => return,
             Err(error) => {
@@ -185,28 +185,9 @@ impl<'a> Schedule<'a> {
             log: &messages.concat(),
         });
 
-        let Done {
-            read,
-            written,
-            is_reliable,
-            outcome,
-            start,
-            time,
-            lane,
-            millis,
-            peak_memory,
-            ..
-        } = done;
-        self.job.ledger.record(
-            &step.id,
-            Record {
-                signature: is_reliable.then(|| Signature::of(step)),
-                read,
-                written,
-                millis,
-                peak_memory,
-            },
-        );
+        let doubt = done.doubt.clone();
+        self.job.ledger.record(&step.id, done.take_record(step));
+        let Done { outcome, log, start, time, lane, peak_memory, .. } = done;
         let unit = step.unit.as_deref().map(str::to_owned);
         self.report.timings.push(Timing {
             id: step.id.clone(),
@@ -214,6 +195,8 @@ impl<'a> Schedule<'a> {
             subject: subject.to_owned(),
             unit,
             outcome,
+            log,
+            doubt,
             start,
             time,
             lane,

@@ -2,19 +2,13 @@
 //! run here, and with the folders under their stable names, to find it in the cache.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::conditions::LOCATIONS;
+use super::site::Site;
 use crate::files::{Digest, Fingerprint};
-use crate::roots::Roots;
 use crate::step::{Action, Command, Step};
-
-/// Variables that say where things are. What is found through them counts by its own identity.
-const LOCATIONS: &[&str] = &["PATH", "HOME", "TMPDIR"];
-
-/// What `-march=native` means on this machine.
-static PROCESSOR: LazyLock<String> = LazyLock::new(crate::platform::processor_model);
 
 /// A step's description, in the parts that `-v` tells apart.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +24,12 @@ impl Signature {
         let mut work = Fingerprint::default();
         match &step.action {
             Action::Run(command) | Action::Check(command) => {
-                describe(command, &mut work, |text| text.into())
+                describe(command, &mut work, |text| text.into());
+                // The ledger has the very places where a search went, which these decide.
+                let variable = |name| command.env.get(name).map_or("", String::as_str);
+                work.add(variable("PATH")).add(variable("HOME"));
+                work.add(command.tool.path.as_str())
+                    .add_all(command.stdout.iter().map(|it| it.as_str()));
             }
             Action::Write(bytes) => _ = work.add(bytes),
             other => _ = work.add(format!("{} {other:?}", env!("CARGO_PKG_VERSION"))),
@@ -54,11 +53,19 @@ impl Signature {
 }
 
 /// The cache's key for a command whose inputs have these contents.
-pub fn cache_key(step: &Step, command: &Command, inputs: &[Digest], roots: &Roots) -> Digest {
-    let mut key = Fingerprint::default();
-    key.add(command.tool.identity.as_bytes())
-        .add([u8::from(matches!(step.action, Action::Check(_)))]);
+pub fn cache_key(step: &Step, site: &Site<'_>, inputs: &[Digest], was_asked: bool) -> Digest {
+    let (command, roots, mut key) = (site.command, site.roots, Fingerprint::default());
+    let is_check = matches!(step.action, Action::Check(_));
+    // A list of files cannot be given a folder whose name it would have to escape.
+    let takes_lists = command.file_lists.is_empty() || roots.all().iter().all(|it| it.is_plain());
+    key.add(crate::cache::GENERATION)
+        .add(command.tool.identity.as_bytes())
+        .add([is_check, was_asked, takes_lists].map(u8::from));
     describe(command, &mut key, |text| roots.to_stable(text));
+    key.add(site.name_of_declared(&site.cwd));
+    for paths in [&step.inputs[..], &step.outputs, &command.file_lists, command.stdout.as_slice()] {
+        key.add_all(paths.iter().map(|path| site.name_of_declared(path)));
+    }
     key.add_all(inputs.iter().map(Digest::as_bytes)).finish()
 }
 
@@ -73,18 +80,14 @@ fn describe<'a>(
         // A define is text for the program, even where it spells one of the folders.
         let is_define = previous == "-D" || arg.trim_start_matches('\'').starts_with("-D");
         hash.add(&*if is_define { arg.into() } else { rename(arg) });
-        if arg.contains("=native") {
-            hash.add(&*PROCESSOR);
-        }
         previous = arg;
     }
     for (name, value) in command.env.iter().filter(|(name, _)| !LOCATIONS.contains(&name.as_str()))
     {
         hash.add(name).add(&*rename(value));
     }
-    for rewrite in &command.rewrites {
-        hash.add(&*rename(&rewrite.from)).add(&rewrite.to);
-    }
-    hash.add(&*rename(command.stdout.as_ref().map_or("", |path| path.as_str())));
+    let settings = command.finisher.iter().flat_map(|finisher| finisher.settings());
+    hash.add_all(settings.map(|setting| rename(setting).into_owned()));
+    hash.add_all(&command.circumstances);
     hash.add_all(command.guards.iter().map(|guard| format!("{guard:?}")));
 }

@@ -23,6 +23,10 @@ pub struct Timing {
     /// What it is a part of, such as the compile that nvcc's steps make up.
     pub unit: Option<String>,
     pub outcome: Outcome,
+    /// All that it printed.
+    pub log: String,
+    /// Why it will run again in the next build.
+    pub doubt: Option<String>,
     /// Since the runner was made.
     pub start: Duration,
     pub time: Duration,

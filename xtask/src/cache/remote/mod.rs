@@ -298,8 +298,9 @@ mod tests {
         let key = blake3::hash(b"key");
         let entry = |outputs: usize, millis: u32, size: u64| {
             let stored = Stored {
-                consulted: vec![],
-                location: None,
+                conditions: vec![],
+                side_outputs: vec![],
+                file_lists: vec![],
                 outputs: vec![Blob { digest: key, is_executable: false }; outputs],
                 log: String::new(),
                 millis,

@@ -15,7 +15,7 @@ use crate::manifest::Placeholder;
 use crate::plan::{ConfigHeader, Embed, Fill};
 use crate::render;
 use crate::render::words;
-use crate::step::{Action, Command, Reads, Step};
+use crate::step::{Action, Command, Step};
 
 /// How a step is done, and what it waits for besides the step's own inputs.
 pub struct Recipe {
@@ -190,7 +190,7 @@ impl Writer<'_> {
         };
         line.free_compile(self.session, self.plan, ambient);
         line.free_includes(&self.supplies);
-        if let Reads::Depfile(depfile) = &command.reads {
+        if let Some(depfile) = &command.depfile {
             line.remove(&["-MD", "-MF", depfile.as_str()]);
         }
     }

@@ -5,7 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::apple::{exports, sysroot};
 use crate::error::{Error, Result};
 use crate::facts::Profile;
-use crate::link::{linker_words, option_values};
+use crate::options::{Line, Program};
 use crate::plan::product::Product;
 use crate::plan::{Content, Planner};
 use crate::render;
@@ -66,14 +66,13 @@ impl Planner<'_> {
         let toolchain = &self.session.toolchain;
         let sdk = toolchain.apple.as_ref().and_then(|apple| apple.sdk.as_ref());
         let Some(sdk) = sdk.filter(|_| toolchain.is_present) else { return Ok(vec![]) };
-        let words = linker_words(args);
-        let own = option_values(&words, "-F").map(|folder| self.plan.roots.absolute(folder));
+        let line = Line::of(Program::Gcc, args, &self.plan.roots.project);
+        let own = line.named(&["-F"]).map(|folder| self.plan.roots.absolute(folder));
         let folders: Vec<_> = own.chain([sdk.join("System/Library/Frameworks")]).collect();
         let is_generated = toolchain.prefixes.iter().any(|prefix| prefix.part == sysroot::PART);
 
         let mut stubs = Vec::new();
-        let is_framework = |pair: &&[&str]| ["-framework", "-weak_framework"].contains(&pair[0]);
-        for name in words.windows(2).filter(is_framework).map(|pair| pair[1]) {
+        for name in line.named(&["-framework", "-weak_framework"]) {
             let mut candidates = folders.iter().flat_map(|folder| {
                 ["", ".tbd"].map(|end| folder.join(format!("{name}.framework/{name}{end}")))
             });
