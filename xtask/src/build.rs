@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::install::{self, Contents, MadeFolders, Record};
 use crate::plan::{self, Plan};
 use crate::project::{OUTPUT_DIR, Project};
-use crate::run::{Job, Ledger, Report, Runner};
+use crate::run::{self, Job, Ledger, Report, Runner};
 use crate::session::Session;
 use crate::{ctest, export, files, nvcc, universal};
 
@@ -68,7 +68,10 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
     let steps = nvcc::split_for(session, &plan.roots, steps)?;
     let report = runner
         .run(Job { steps: &steps, roots: &plan.roots, ledger: &ledger, observer })
-        .map_err(|error| Providers::advise(&session.project.recipes, error))?;
+        .map_err(|error| {
+        let log = run::shorten_paths(error.log(), &plan.roots).into_owned();
+        Providers::advise(&session.project.recipes, error.with_log(log))
+    })?;
     plan.steps = steps;
     if tests {
         plan.tests.extend(ctest::tests(session, &plan.suites)?);

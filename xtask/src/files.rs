@@ -28,6 +28,11 @@ pub fn digest_file(path: &Utf8Path) -> io::Result<Digest> {
 pub struct Fingerprint(Vec<u8>);
 
 impl Fingerprint {
+    /// One that takes a command line without growing.
+    pub fn roomy() -> Self {
+        Self(Vec::with_capacity(1000))
+    }
+
     pub fn add(&mut self, value: impl AsRef<[u8]>) -> &mut Self {
         self.0.extend((value.as_ref().len() as u64).to_le_bytes());
         self.0.extend(value.as_ref());

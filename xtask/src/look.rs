@@ -116,9 +116,13 @@ pub struct Look {
 impl Look {
     /// Asks now. Whatever is asked about a name that is not there, it is the same question.
     pub fn take(path: Utf8PathBuf, aspect: Aspect) -> Self {
-        let (aspect, stamp, answer) = match (aspect, fs::metadata(&path)) {
+        let itself = fs::symlink_metadata(&path);
+        let is_link = itself.as_ref().is_ok_and(Metadata::is_symlink);
+        let behind = if is_link { fs::metadata(&path) } else { itself };
+        let (aspect, stamp, answer) = match (aspect, behind) {
             (Aspect::Processor, _) => (aspect, None, None),
-            (_, Err(_)) if !path.is_symlink() => (Aspect::Link, None, Some(None)),
+            (_, Err(_)) if !is_link => (Aspect::Link, None, Some(None)),
+            (Aspect::Link, _) if !is_link => (aspect, None, Some(NO_LINK)),
             (Aspect::Content, Ok(file)) if file.is_file() => {
                 (aspect, Some(Stamp::from(&file)), None)
             }

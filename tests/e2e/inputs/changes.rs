@@ -177,6 +177,25 @@ fn the_order_of_a_generators_outputs() {
     assert_eq!(project.read("target/gpukiln/host/release/work/gen/a.h"), "a\n");
 }
 
+#[test]
+fn an_output_that_passes_to_another_generator_stays() {
+    let generator = |name, outputs| {
+        format!(
+            "generate.{name} = {{ command = ['touch', '${{outputs}}'], outputs = [{outputs}] }}\n"
+        )
+    };
+    let project = Project::new("");
+    for (first, second) in [("'a.h'", "'b.h', 'moved.h'"), ("'a.h', 'moved.h'", "'b.h'")] {
+        let about = "project = { name = 'demo', default-target = 'host' }\n";
+        project.write(
+            "gpukiln.toml",
+            &[about, &generator("a", first), &generator("b", second)].concat(),
+        );
+        project.build("-j1");
+        assert!(project.path("target/gpukiln/host/release/work/gen/moved.h").exists());
+    }
+}
+
 const PART: &str = "defines = ['VALUE=({ int value(void); value(); })']
     uses = ['part']\n[cmake.part]\ndir = 'part'\nlibs = ['x']";
 

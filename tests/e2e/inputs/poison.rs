@@ -4,39 +4,44 @@ use std::fs;
 
 use crate::support::{Project, Road};
 
-/// The source's first header is a pipe to the test, in effect: the compiler is the true one, and
-/// its assembler, found on `PATH`, does `act` once, after the headers have been read.
+/// Puts an assembler on `PATH` that first runs `hook`. It is no script, and its files lie where
+/// nothing is noted, as either would be reason enough to doubt the compile.
+fn hook_assembler(project: Project, hook: &str) -> Project {
+    let (bin, hidden) = (project.path("../bin"), project.path("../__pycache__"));
+    let script =
+        format!("cd {}; {hook}; cd \"$OLDPWD\"; exec /usr/bin/as \"$@\"", hidden.display());
+    let words = format!("char *all[64] = {{\"sh\", \"-c\", {script:?}}};");
+    let body = "while (count--) all[count + 3] = words[count]; return execv(\"/bin/sh\", all);";
+    let source =
+        format!("#include <unistd.h>\nint main(int count, char **words) {{ {words} {body} }}");
+    project.write("../as.c", &source);
+    project.sh("mkdir ../bin ../__pycache__; cc ../as.c -o ../bin/as").ok();
+    project.with_env("PATH", format!("{}:/usr/bin:/bin", bin.display()))
+}
+
+/// Does `act` once, after the compiler has read the headers and before it ends.
 fn disturbed(act: &str, road: Road) {
-    let project = Project::new(&format!(
+    let project = Project::new(
         "//- gpukiln.toml
-         project = {{ name = 'demo', default-target = 'host' }}
-         bin.app = {{ sources = 'main.c', include = 'inc' }}
+         project = { name = 'demo', default-target = 'host' }
+         bin.app = { sources = 'main.c', include = 'inc' }
          //- main.c
          #include <v.h>
-         int main(void) {{ return VALUE; }}
+         int main(void) { return VALUE; }
          //- one/v.h
          #define VALUE 1
          //- two/v.h
-         #define VALUE 2
-         //- ../bin/as
-         #!/bin/sh
-         if [ -p ../begun ]; then echo > ../begun; read _ < ../done; fi
-         exec /usr/bin/as \"$@\"
-         //- ../act.sh
-         read _ < ../begun; rm ../begun; {act}; echo > ../done"
-    ));
-    // The pipes would be reason enough to doubt a watched run, so they lie where nothing is noted.
-    let pipes = project.scratch.path().join("__pycache__");
-    for script in ["../bin/as", "../act.sh"] {
-        for pipe in ["begun", "done"] {
-            project.edit(script, &format!("../{pipe}"), pipes.join(pipe).to_str().unwrap());
-        }
-    }
-    let path = format!("{}:/usr/bin:/bin", project.path("../bin").display());
-    let project = project.with_env("PATH", path).on(road);
+         #define VALUE 2",
+    );
+    let hook = "if [ -p begun ]; then echo > begun; read _ < done; fi";
+    let project = hook_assembler(project, hook).on(road);
     let start = if act.contains("ln ") { "ln -s one inc" } else { "mv one inc" };
-    project.sh(&format!("{start}; mkdir {0}; mkfifo {0}/begun {0}/done", pipes.display())).ok();
-    project.sh("sh ../act.sh & $GPUKILN build --out out; wait").ok();
+    let script = format!(
+        "{start}; at=../__pycache__; mkfifo $at/begun $at/done
+         (read _ < $at/begun; rm $at/begun; {act}; echo > $at/done) &
+         $GPUKILN build --out out --inputs ../inputs.json; wait; cat ../inputs.json"
+    );
+    project.sh(&script).ok().says(&["changed while it ran"]);
     project.sh("out/bin/app").exits(1);
     for _ in ["incremental", "from the cache"] {
         project.build("");
@@ -57,24 +62,22 @@ fn a_header_that_is_edited_moved_or_led_elsewhere_during_a_compile() {
 
 #[test]
 fn a_check_that_fails_for_want_of_room_or_memory_has_no_answer() {
-    for (road, limit) in Road::BOTH.into_iter().flat_map(|it| [(it, "-f 0"), (it, "-v 9000")]) {
+    for (road, limit) in Road::BOTH.into_iter().flat_map(|it| [(it, "-f 0"), (it, "-v 3000")]) {
         let project = Project::new(
             "//- gpukiln.toml
              project = { name = 'demo', default-target = 'host' }
              check.HAVE_STDIO.header = 'stdio.h'
              bin.app.sources = 'main.c'
              //- main.c
-             int main(void) { return HAVE_STDIO; }
-             //- ../bin/as
-             #!/bin/sh
-             trap '' XFSZ; [ -e ${0%/*}/__pycache__/limit ] && ulimit $(cat ${0%/*}/__pycache__/limit)
-             exec /usr/bin/as \"$@\"",
+             int main(void) { return HAVE_STDIO; }",
         );
-        project.write("../bin/__pycache__/limit", if limit == "-f 0" { limit } else { "-v 3000" });
-        let path = format!("{}:/usr/bin:/bin", project.path("../bin").display());
-        let project = project.with_env("PATH", path).on(road);
-        project.gpukiln("build").exits(1).says(&["checking HAVE_STDIO failed"]);
-        project.sh("rm ../bin/__pycache__/limit").ok();
+        let hook = format!("trap '' XFSZ; [ -e enough ] || ulimit {limit}");
+        let project = hook_assembler(project, &hook).on(road);
+        project
+            .gpukiln("build")
+            .exits(1)
+            .says(&["checking HAVE_STDIO failed", "machine's trouble"]);
+        project.write("../__pycache__/enough", "");
         project.build("");
         project.sh("out/bin/app").exits(1);
     }
@@ -86,7 +89,7 @@ fn a_step_whose_doings_cannot_be_known_or_repeated_runs_every_time() {
         ("echo ran >> log", "it adds to log"),
         ("sed -i s/a/aa/ text", "it changes text"),
         ("rm text", "it removes text"),
-        ("cat /dev/full > /dev/null & kill $!; head -c 1 /dev/full", "a pipe or a device"),
+        ("head -c 1 /dev/full", "a pipe or a device"),
         ("echo > /dev/full; true", "/dev/full"),
         ("cat $(printf 'caf\\351') 2> /dev/null; true", "not UTF-8"),
     ] {

@@ -69,8 +69,7 @@ fn whatever_a_wrapper_or_a_tool_behind_the_compiler_reads_counts() {
            for n in 3 4; do EXTRA=-DVALUE=$n $L ../wrapped-cc -I. -c main.c; gives $n; done
            for n in 5 6; do echo "#define VALUE $n" > ../common/value.h; CPATH=../common $L gcc -c main.c; gives $n; done"##,
     );
-    script(
-        &Project::new(PROGRAM),
+    on_both_roads(
         r#"cd one/app; mkdir bin; echo 'main: movl $N, %eax; ret; .globl main' > main.s
            $L gcc -Wa,--defsym,N=1 -c main.s; gives 1
            printf '#!/bin/sh\nexec /usr/bin/as "$@" --defsym N=$WANTED\n' > bin/as; chmod +x bin/as

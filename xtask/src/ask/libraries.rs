@@ -1,11 +1,10 @@
 //! Has the linker list what it reads, and works out where it would have looked first.
 
 use std::fs;
-use std::io::Read;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 
-use super::{Known, Questions};
+use super::{Known, Questions, start_of};
 use crate::depfile;
 use crate::link::link_name;
 use crate::look::{self, Aspect};
@@ -97,9 +96,4 @@ fn listed(report: &str) -> Vec<String> {
         false => name.to_owned(),
     };
     names.map(unescaped).collect()
-}
-
-fn start_of(file: &Utf8Path) -> Option<Vec<u8>> {
-    let mut start = vec![];
-    fs::File::open(file).ok()?.take(8).read_to_end(&mut start).ok().map(|_| start)
 }

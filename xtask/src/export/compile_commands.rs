@@ -101,6 +101,13 @@ fn render(session: &Session<'_>, plan: &Plan, steps: &[Step]) -> String {
         {
             args.drain(start..args.len().min(start + 3));
         }
+        // Clang does not know this one.
+        if let Some(flag) = &session.toolchain.keep_header_paths
+            && let Some(at) = args.iter().position(|arg| arg == flag)
+        {
+            let is_passed_on = at > 0 && args[at - 1] == "-Xcompiler";
+            args.drain(at - usize::from(is_passed_on)..=at);
+        }
         let cuda =
             session.toolchain.cuda.as_ref().filter(|it| Arc::ptr_eq(&it.nvcc, &command.tool));
         let arguments = match cuda {

@@ -4,7 +4,7 @@
 use camino::Utf8Path;
 
 use super::Understood;
-use crate::options::{self, Line, Program, Role, nvcc_list};
+use crate::options::{self, Line, Role, nvcc_list};
 use crate::render;
 
 /// Starts every placeholder.
@@ -51,8 +51,7 @@ pub fn is_placeholder(word: &str) -> bool {
 impl Call {
     pub fn new(line: &Line) -> Understood<Self> {
         // The host compiler runs where nvcc would, so its options keep their meaning.
-        let is_hosts = |program| (Program::Gcc..=Program::Linker).contains(&program);
-        if let Some(arg) = line.all().find(|arg| !arg.is_accounted_for() && !is_hosts(arg.program))
+        if let Some(arg) = line.all().find(|arg| !arg.is_accounted_for() && !arg.program.is_hosts())
         {
             return Err(format!("`{}` is not split", arg.text()));
         }

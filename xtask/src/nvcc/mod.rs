@@ -20,6 +20,8 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use camino::Utf8PathBuf;
+
 use self::call::{Call, Goal};
 pub use self::depfile::depfile;
 use self::listing::Listing;
@@ -129,8 +131,13 @@ impl Splitter<'_> {
     ) -> Result<Understood<Vec<Step>>> {
         let cwd = self.roots.absolute(command.cwd.as_deref().unwrap_or("".as_ref()));
         let line = Line::parse(Program::Nvcc, command.argv().skip(1), &cwd);
-        if line.response_files.iter().any(|file| self.roots.is_built(file)) {
-            return Ok(Err("it takes options from a generated file".into()));
+        // nvcc's own are read now, before any step has run. Its tools run in another folder.
+        let is_out_of_reach = |(reader, file): &&(Program, Utf8PathBuf)| match reader {
+            Program::Nvcc => self.roots.is_built(file),
+            other => !other.is_hosts(),
+        };
+        if let Some((_, file)) = line.response_files.iter().find(is_out_of_reach) {
+            return Ok(Err(format!("it takes options from {}", self.roots.spelling(file))));
         }
         let call = match Call::new(&line) {
             Ok(call) => call,

@@ -102,7 +102,8 @@ pub struct Line {
     pub driver: Program,
     /// The driver's own come first, in their order.
     args: Vec<Arg>,
-    pub response_files: Vec<Utf8PathBuf>,
+    /// Each with the program that reads it.
+    pub response_files: Vec<(Program, Utf8PathBuf)>,
 }
 
 impl Line {
@@ -163,7 +164,7 @@ impl Line {
             // A pipe would be empty by the time that the compiler reads it.
             let is_readable = path.is_file() && self.response_files.len() < MOST_RESPONSE_FILES;
             let text = is_readable.then(|| std::fs::read_to_string(&path).ok())??;
-            self.response_files.push(path);
+            self.response_files.push((arg.program, path));
             words.extend(match is_nvidias {
                 true => quoting::nvcc_words(&text)?,
                 false => quoting::gcc_words(&text),
@@ -248,6 +249,11 @@ impl Arg {
 }
 
 impl Program {
+    /// Whether it is the host compiler, or one that that starts.
+    pub fn is_hosts(self) -> bool {
+        (Self::Gcc..=Self::Linker).contains(&self)
+    }
+
     fn table(self) -> &'static Table {
         match self {
             Self::Nvcc => &nvcc::NVCC,

@@ -55,10 +55,10 @@ impl Package {
 }
 
 /// The locked parts of one target on one build platform.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry(BTreeMap<String, Locked>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Locked {
     asked: Vec<String>,
     packages: Vec<Package>,
@@ -119,7 +119,16 @@ impl LockFile {
         if parts.is_empty() {
             return Ok(Entry::default());
         }
-        let entry = self.entry(target, context.env.host())?;
+        // Parsing the lock would be a tenth of a build with nothing to do.
+        let (host, mut key) = (context.env.host(), Fingerprint::default());
+        let text = || std::fs::read(&self.path).unwrap_or_default();
+        let before = text();
+        key.add(&before).add(target).add(host.subdir());
+        let parse = || {
+            let entry = self.entry(target, host)?;
+            Ok((Some(entry).filter(|_| text() == before), vec![]))
+        };
+        let entry = context.probes.remember(&key, parse)?.unwrap_or_default();
         match parts.iter().all(|part| entry.packages(part).is_some()) {
             true => Ok(entry),
             false => self.refresh(context, target, parts, false),

@@ -134,7 +134,7 @@ impl Planner<'_> {
             format!("cmake-toolchain:{name}"),
             "Writing",
             toolchain_file.as_str(),
-            Action::Write(additions.cmake_toolchain_file().into()),
+            Action::Write((additions.cmake_toolchain_file() + &self.cmake_header_paths()).into()),
         );
         let step = Step::new(
             format!("cmake:{name}"),
@@ -155,6 +155,15 @@ impl Planner<'_> {
         });
         self.plan.goals.push(part.stamp());
         Ok(())
+    }
+
+    /// What a part's toolchain file has beyond that of someone else's build.
+    fn cmake_header_paths(&self) -> String {
+        let Some(flag) = &self.session.toolchain.keep_header_paths else { return String::new() };
+        let lines = [("C", ""), ("CXX", ""), ("CUDA", "-Xcompiler=")].map(|(language, through)| {
+            format!("string(APPEND CMAKE_{language}_FLAGS_INIT \" {through}{flag}\")\n")
+        });
+        lines.concat()
     }
 
     fn cmake_tool(&self, name: &str) -> Option<&Arc<Tool>> {

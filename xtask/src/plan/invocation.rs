@@ -34,7 +34,8 @@ impl Planner<'_> {
     pub(super) fn invocation(&self, flags: &Flags, language: Language) -> Invocation {
         let (toolchain, profile) = (&self.session.toolchain, self.session.facts.profile);
         let mut flags = flags.clone();
-        flags.host.splice(0..0, self.renames(&flags.system_includes, language));
+        let renames = self.renames(&flags.system_includes, language);
+        flags.host.splice(0..0, renames.into_iter().chain(toolchain.keep_header_paths.clone()));
         let (mut command, own) =
             match toolchain.cuda.as_ref().filter(|_| language == Language::Cuda) {
                 Some(cuda) => {

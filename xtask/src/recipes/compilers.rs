@@ -48,6 +48,8 @@ layered! {
         pub cxx_libs: Option<Vec<String>>,
         /// The flag that renames a folder in debug information and, if it can, in `__FILE__`.
         pub prefix_map: Option<String>,
+        /// GCC's flag that makes it open a system header by the path that it was led to.
+        pub keep_header_paths: Option<String>,
         /// The linker's option that cuts a folder off the names of objects in a Mach-O file.
         pub object_prefix: Option<String>,
         /// Whether nvcc can list the headers of all its passes while it compiles.

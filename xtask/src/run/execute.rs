@@ -42,9 +42,13 @@ pub struct Done {
 impl Executor<'_> {
     pub fn execute(&self, step: &Step) -> Result<Done> {
         let Job { ledger, roots, .. } = self.job;
-        // What an earlier run left must not pass for this run's work.
-        let left = ledger.written_by(&step.id).into_iter().filter(|it| !step.outputs.contains(it));
-        left.into_iter().try_for_each(|path| roots.clear(&path))?;
+        // What an earlier run left must not pass for this run's work, unless it is now another's.
+        let declares = |step: &Step, path: &Utf8PathBuf| step.outputs.contains(path);
+        let left = ledger.written_by(&step.id);
+        let mut strays = left.iter().filter(|path| {
+            !declares(step, path) && !self.job.steps.iter().any(|other| declares(other, path))
+        });
+        strays.try_for_each(|path| roots.clear(path))?;
         let memory = ledger.cost(&step.id).map_or(0, |(_, peak_memory)| peak_memory);
         self.perform(step, memory)
     }

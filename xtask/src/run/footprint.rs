@@ -63,7 +63,7 @@ impl Executor<'_> {
         trace: &mut Trace,
         done: &mut Done,
     ) -> Vec<(Utf8PathBuf, Aspect, Answer)> {
-        let (roots, respell) = (site.roots, site.respeller());
+        let (roots, respell) = (site.roots, |path: &Utf8Path| site.respell(path));
         trace.doubt.take().into_iter().for_each(|why| done.doubt(why));
         trace.changes.iter_mut().for_each(|(path, _)| *path = respell(path));
         let inputs: FxHashSet<Utf8PathBuf> =
@@ -112,10 +112,11 @@ impl Executor<'_> {
         footprint: &mut Footprint,
         done: &mut Done,
     ) {
-        let (roots, command, respell) = (site.roots, site.command, site.respeller());
+        let (roots, command) = (site.roots, site.command);
         let declared = step.outputs.iter().chain(&command.file_lists).map(|it| roots.absolute(it));
-        let declared: FxHashSet<Utf8PathBuf> =
-            declared.map(|path| respell(&files::real_path(&path))).collect();
+        let declared: FxHashSet<Utf8PathBuf> = declared
+            .map(|it| if roots.is_built(&it) { it } else { site.respell(&files::real_path(&it)) })
+            .collect();
         // Nothing reads what these leave in the build folder.
         let leaves_waste = command.is_placeless || matches!(step.action, Action::Check(_));
         for (path, change) in changes {

@@ -24,6 +24,7 @@ use camino::Utf8PathBuf;
 use rustc_hash::FxHashSet;
 
 pub use self::conditions::LOCATIONS;
+pub use self::diagnostics::shorten_paths;
 pub use self::ledger::Ledger;
 use self::pool::Pool;
 pub use self::trace::{Report, Timing};

@@ -173,7 +173,8 @@ impl<'a> Schedule<'a> {
                 return;
             }
         };
-        let mut messages = diagnostics::split(&done.log);
+        let log = diagnostics::shorten_paths(&done.log, self.job.roots);
+        let mut messages = diagnostics::split(&log);
         if let Some(unit) = &step.unit {
             messages.retain(|message| self.shown.insert((unit, message.trim().to_owned())));
         }

@@ -21,7 +21,7 @@ pub struct Signature {
 impl Signature {
     pub fn of(step: &Step) -> Self {
         let short = |digest: Digest| *digest.as_bytes().first_chunk().expect("a hash has 32 bytes");
-        let mut work = Fingerprint::default();
+        let mut work = Fingerprint::roomy();
         match &step.action {
             Action::Run(command) | Action::Check(command) => {
                 describe(command, &mut work, |text| text.into());
@@ -34,7 +34,7 @@ impl Signature {
             Action::Write(bytes) => _ = work.add(bytes),
             other => _ = work.add(format!("{} {other:?}", env!("CARGO_PKG_VERSION"))),
         }
-        let mut files = Fingerprint::default();
+        let mut files = Fingerprint::roomy();
         for paths in [&step.inputs, &step.outputs] {
             files.add_all(paths.iter().map(|path| path.as_str()));
         }

@@ -1,7 +1,7 @@
 //! Where a command runs, and what the paths that it uses are called: in this build folder's ledger,
 //! and in a cache that other checkouts and machines share.
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -23,6 +23,8 @@ pub struct Site<'a> {
     pub cwd: Utf8PathBuf,
     temp: Utf8PathBuf,
     home: Option<&'a Utf8Path>,
+    /// The real path and our spelling of each folder that lies behind a link.
+    aliases: OnceCell<Vec<(Utf8PathBuf, Utf8PathBuf)>>,
 }
 
 impl<'a> Site<'a> {
@@ -35,21 +37,22 @@ impl<'a> Site<'a> {
             cwd: look::tidy(&roots.absolute(command.cwd.as_deref().unwrap_or("".as_ref()))),
             temp: variable("TMPDIR").unwrap_or("/tmp".as_ref()).to_owned(),
             home: variable("HOME").or(home).filter(|home| home.file_name().is_some()),
+            aliases: OnceCell::new(),
         }
     }
 
     /// Gives a path that was seen the spelling of the folder that it lies in. The kernel knows a
     /// working folder only by its real path, and `target` may be a link.
-    pub fn respeller(&self) -> impl Fn(&Utf8Path) -> Utf8PathBuf + use<> {
-        let folders = [&self.cwd, &self.roots.absolute(&self.roots.build), &self.roots.project];
-        let mut aliases = folders.map(|dir| (files::real_path(dir), dir.clone())).to_vec();
-        aliases.retain(|(real, spelt)| real != spelt);
-        move |path| {
-            let respelt = |(real, spelt): &(Utf8PathBuf, Utf8PathBuf)| {
-                Some(look::tidy(&spelt.join(path.strip_prefix(real).ok()?)))
-            };
-            aliases.iter().find_map(respelt).unwrap_or_else(|| path.to_owned())
-        }
+    pub fn respell(&self, path: &Utf8Path) -> Utf8PathBuf {
+        let aliases = self.aliases.get_or_init(|| {
+            let folders = [&self.cwd, &self.roots.absolute(&self.roots.build)];
+            let aliases = folders.map(|dir| (files::real_path(dir), dir.clone()));
+            aliases.into_iter().filter(|(real, spelt)| real != spelt).collect()
+        });
+        let respelt = |(real, spelt): &(Utf8PathBuf, Utf8PathBuf)| {
+            Some(look::tidy(&spelt.join(path.strip_prefix(real).ok()?)))
+        };
+        aliases.iter().find_map(respelt).unwrap_or_else(|| path.to_owned())
     }
 
     /// Whether this is only about where the build happens to be: the way to one of its folders, or

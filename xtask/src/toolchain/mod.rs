@@ -21,6 +21,7 @@ use crate::facts::{Facts, Source};
 use crate::files::{Digest, Fingerprint};
 use crate::language::Language;
 use crate::layer::Conditional;
+use crate::options::Driver;
 use crate::packages::Prefix;
 use crate::recipes::Recipes;
 use crate::recipes::compilers::CompilerRules;
@@ -43,6 +44,7 @@ pub struct Toolchain {
     /// What a C program adds in order to link C++ code.
     pub cxx_libs: Vec<String>,
     pub prefix_map: Option<String>,
+    pub keep_header_paths: Option<String>,
     pub object_prefix: Option<String>,
     pub nvcc_depfiles: bool,
     /// Where the shared libraries lie that its results need.
@@ -139,6 +141,11 @@ impl Workshop<'_> {
     ) -> Result<Toolchain> {
         let (rules, scope) = self.rules_for(facts);
         let [cc, cxx, ar] = tools.map(Arc::new);
+        // Other compilers pass for GCC, and do not take all its flags.
+        let is_gcc = self.target.source == Source::Managed
+            || [&cc, &cxx]
+                .iter()
+                .all(|it| Driver::of(&it.path, &self.context.probes) == Some(Driver::Gcc));
         Ok(Toolchain {
             cc,
             cxx,
@@ -150,6 +157,7 @@ impl Workshop<'_> {
             archive_flags: rules.archive_flags.unwrap_or_default(),
             cxx_libs: rules.cxx_libs.unwrap_or_default(),
             prefix_map: rules.prefix_map.filter(|flag| !flag.is_empty()),
+            keep_header_paths: rules.keep_header_paths.filter(|flag| is_gcc && !flag.is_empty()),
             object_prefix: rules.object_prefix,
             nvcc_depfiles: rules.nvcc_depfiles == Some(true),
             runtime_dirs: scope

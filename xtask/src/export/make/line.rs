@@ -58,6 +58,7 @@ impl Line {
             let stable = if root.stable == roots::PROJECT { "." } else { &root.stable };
             self.replace_host(&[format!("{option}={}={stable}", root.real)], None);
         }
+        self.replace_host(toolchain.keep_header_paths.as_slice(), None);
         self.remove_ambient(session, ambient);
     }
 

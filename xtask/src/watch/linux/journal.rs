@@ -177,28 +177,32 @@ impl<'a> Journal<'a> {
             Access::StatLink | Access::ReadLink => Aspect::Link,
             Access::Probe => Aspect::Kind,
             Access::List => return self.listings.extend(look::entries(&path).map(|it| (path, it))),
-            _ => {
-                self.note_opening(&path);
-                Aspect::Content
-            }
+            _ => return self.note_opening(path),
         };
         self.add(path, aspect);
     }
 
-    fn note_opening(&mut self, path: &Utf8Path) {
-        match fs::metadata(path) {
-            Ok(file) if file.is_file() => _ = self.opened.insert(path.to_owned()),
+    fn note_opening(&mut self, path: Utf8PathBuf) {
+        let look = Look::take(path, Aspect::Content);
+        match look.answer {
+            None => _ = self.opened.insert(look.path.clone()),
+            Some(None) => {}
             // Later calls start at the folder itself, and no longer show the way to it.
-            Ok(folder) if folder.is_dir() => {
-                look::links_along(path).into_iter().for_each(|link| self.add(link, Aspect::Link));
-            }
-            Ok(_) => self.doubt(format!("it reads {path}, which is a pipe or a device")),
-            Err(_) => {}
+            Some(kind) if kind == look::FOLDER => self.add_links_along(&look.path),
+            Some(_) => self.doubt(format!("it reads {}, which is a pipe or a device", look.path)),
         }
+        self.keep(look);
+    }
+
+    fn add_links_along(&mut self, path: &Utf8Path) {
+        look::links_along(path).into_iter().for_each(|link| self.add(link, Aspect::Link));
     }
 
     fn add(&mut self, path: Utf8PathBuf, aspect: Aspect) {
-        let mut look = Look::take(path, aspect);
+        self.keep(Look::take(path, aspect));
+    }
+
+    fn keep(&mut self, mut look: Look) {
         let is_orderly = self.scope.orderly.as_ref().is_some_and(|dir| look.path.starts_with(dir));
         self.looks.entry((look.path.clone(), look.aspect)).or_insert_with(|| {
             if !is_orderly {
@@ -239,7 +243,9 @@ impl<'a> Journal<'a> {
         if !self.is_in_made_folder(&path) {
             // A later run writes to the same place only if the way there is the same.
             let way = if follows { &path } else { path.parent().unwrap_or(&path) };
-            look::links_along(way).into_iter().for_each(|link| self.add(link, Aspect::Link));
+            if place != path {
+                self.add_links_along(way);
+            }
             match (write, &before) {
                 (Write::MakeFolder, Some(_)) => return,
                 (Write::Truncate | Write::Update, Some(other)) if !other.is_file() => {

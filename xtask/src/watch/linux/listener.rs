@@ -90,15 +90,21 @@ impl Listener {
 
     pub fn hear(&self, patience: Duration) -> Heard {
         let mut wanted = libc::pollfd { fd: self.0.as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        // SAFETY: both calls get a pointer to a live value of the type that they fill, and
-        // `seccomp_notif` is plain numbers.
+        // SAFETY: the pointer is to one live value.
+        unsafe { libc::poll(&mut wanted, 1, patience.as_millis() as i32) };
+        match wanted.revents {
+            0 => Heard::Nothing,
+            events if events & libc::POLLIN != 0 => self.next(),
+            _ => Heard::End,
+        }
+    }
+
+    /// Like [`Self::hear`] at half the cost, but it may wait for ever if no call comes.
+    pub fn next(&self) -> Heard {
+        // SAFETY: `seccomp_notif` is plain numbers, and is what the request fills.
         unsafe {
-            libc::poll(&mut wanted, 1, patience.as_millis() as i32);
-            if wanted.revents & libc::POLLIN == 0 {
-                return if wanted.revents == 0 { Heard::Nothing } else { Heard::End };
-            }
             let mut call: seccomp_notif = std::mem::zeroed();
-            match libc::ioctl(wanted.fd, libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) {
+            match libc::ioctl(self.0.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call) {
                 0 => Heard::Call(call),
                 _ => Heard::Nothing,
             }

@@ -10,7 +10,9 @@ mod noise;
 
 use std::io;
 use std::process::{Child, Command};
-use std::sync::{OnceLock, mpsc};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -20,7 +22,7 @@ use super::{Scope, Trace};
 use crate::process::{self, Finished, Group, Launch};
 
 /// How long after a process has ended its children may take to be gone.
-const GRACE: Duration = Duration::from_millis(200);
+const GRACE: Duration = Duration::from_millis(500);
 
 /// Tries all that watching takes, on a thread of our own.
 pub fn check() -> Result<(), String> {
@@ -31,7 +33,7 @@ pub fn check() -> Result<(), String> {
     let (sender, receiver) = mpsc::channel();
     thread::spawn(move || {
         _ = sender.send(Listener::install());
-        _ = std::fs::read_link("/");
+        knock();
     });
     let listener =
         receiver.recv().expect("the thread sends").map_err(|cause| match cause.kind() {
@@ -39,7 +41,7 @@ pub fn check() -> Result<(), String> {
             _ => format!("the kernel or the container refuses a seccomp listener ({cause})"),
         })?;
     let (mut is_readable, start) = (false, Instant::now());
-    while start.elapsed() < 25 * GRACE {
+    while start.elapsed() < 10 * GRACE {
         match listener.hear(GRACE) {
             Heard::Call(notice) => {
                 let mut byte = [0];
@@ -51,7 +53,7 @@ pub fn check() -> Result<(), String> {
                     break;
                 }
             }
-            Heard::Nothing if is_readable && start.elapsed() > 2 * GRACE => break,
+            Heard::Nothing if is_readable && start.elapsed() > GRACE => break,
             Heard::Nothing => {}
             Heard::End if is_readable => return Ok(()),
             Heard::End => return Err("the container refuses `process_vm_readv` or /proc".into()),
@@ -66,7 +68,7 @@ pub fn run(
     scope: &Scope,
     on_line: &dyn Fn(&str),
 ) -> io::Result<(Finished, Trace)> {
-    let ended = OnceLock::new();
+    let has_ended = &AtomicBool::new(false);
     thread::scope(|threads| {
         let (order, orders) = mpsc::channel::<Command>();
         let (report, reports) = mpsc::channel::<io::Result<Child>>();
@@ -76,32 +78,38 @@ pub fn run(
             let id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
             _ = announce.send(Listener::install().map(|listener| (listener, id)));
             orders.into_iter().for_each(|command| _ = report.send(process::spawn(command)));
+            has_ended.store(true, SeqCst);
+            knock();
         });
         let (listener, starter) = announced.recv().expect("the thread sends")?;
-        let ended = &ended;
-        let listening = threads.spawn(move || listen(listener, starter, scope, ended));
+        let listening = threads.spawn(move || listen(listener, starter, scope, has_ended));
         let finished = group.watch(launch, on_line, |command| {
             _ = order.send(command);
             reports.recv().expect("the thread answers each order")
         });
         drop(order);
-        _ = ended.set(Instant::now());
         let trace = listening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Ok((finished?, trace))
     })
 }
 
-/// Notes calls until no process is left. Those of the thread `starter` are our own.
-fn listen(listener: Listener, starter: u32, scope: &Scope, ended: &OnceLock<Instant>) -> Trace {
-    let mut journal = Journal::new(scope);
-    while ended.get().is_none_or(|end| end.elapsed() < GRACE) {
-        let notice = match listener.hear(GRACE) {
+/// Makes a call that the filter stops.
+fn knock() {
+    while std::fs::read_link("/").is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {}
+}
+
+/// Notes calls until no process is left. Those of the thread `starter` are our own, and its last
+/// comes when the process has ended.
+fn listen(listener: Listener, starter: u32, scope: &Scope, has_ended: &AtomicBool) -> Trace {
+    let (mut journal, mut end) = (Journal::new(scope), None::<Instant>);
+    while end.is_none_or(|end| end.elapsed() < GRACE) {
+        let notice = match if end.is_none() { listener.next() } else { listener.hear(GRACE) } {
             Heard::Call(notice) => notice,
             Heard::Nothing => continue,
             Heard::End => return journal.finish(),
         };
         match listener::decode(&notice) {
-            _ if notice.pid == starter => {}
+            _ if notice.pid == starter => end = has_ended.load(SeqCst).then(Instant::now),
             Some((call, stopped)) => stopped.note(call, &mut journal),
             None => journal.doubt("it runs a 32-bit program"),
         }
