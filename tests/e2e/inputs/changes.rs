@@ -227,6 +227,36 @@ fn a_header_that_appears_outside_a_cmake_part() {
 }
 
 #[test]
+fn a_cmake_part_is_up_to_date_where_target_is_a_link() {
+    let project = Project::new(
+        "//- gpukiln.toml
+         project = { name = 'demo', default-target = 'linux-gcc' }
+         cmake.part.dir = 'part'",
+    );
+    let part = part("", "int value(void) { return 1; }");
+    project.sh(&format!("mkdir ../elsewhere; ln -s ../elsewhere target; {part}")).ok();
+    assert_eq!(project.build(""), ["cmake:part"]);
+    project.gpukiln("build -v --out out").ok().says(&["up to date"]);
+}
+
+#[test]
+fn a_macos_link_with_an_archive_is_known_by_asking() {
+    let project = Project::new(
+        "//- gpukiln.toml
+         project = { name = 'demo', default-target = 'mac-clang' }
+         lib.x = { kind = 'static', sources = 'x.c' }
+         bin.app = { sources = 'main.c', uses = 'x' }
+         //- x.c
+         int value(void) { return 1; }
+         //- main.c
+         int value(void); int main(void) { return value(); }",
+    )
+    .on(Road::Asked);
+    project.build("");
+    assert_eq!(project.build(""), [""; 0]);
+}
+
+#[test]
 fn files_beside_an_output_come_back_with_it() {
     let project = Project::new(
         "//- gpukiln.toml

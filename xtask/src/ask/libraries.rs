@@ -52,6 +52,8 @@ pub fn read_report(asking: &Asking<'_>, line: &Line) -> Known<Questions> {
         match start_of(&file) {
             // The driver's own, which it has removed.
             None if file.parent() == Some(temp.as_ref()) => continue,
+            // lld for macOS also lists the members that it took from archives.
+            None if is_for_macos(line) && !name.contains('/') && name.ends_with(".o") => continue,
             None => return Err("the name of one of its libraries cannot be read back".into()),
             Some(start) if start == b"!<thin>\n" => {
                 return Err(format!("{name} is a thin archive"));
