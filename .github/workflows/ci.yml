@@ -37,7 +37,7 @@ jobs:
     steps:
       - uses: actions/checkout@v6
       - run: |
-          version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' xtask/Cargo.toml)
+          version=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
           rustup toolchain install "$version" --profile minimal
           cargo "+$version" test --locked --test release -- --include-ignored
 

@@ -1,54 +1,71 @@
-//! The code map in `docs/architecture.md` names every module, and none uses a later stage.
+//! The code keeps to the map in `docs/architecture.md`. The compiler holds it to the order of the
+//! crates, as long as their manifests do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::Path;
 
-use regex::Regex;
 use walkdir::WalkDir;
 
 use crate::support::repository;
 
-/// The number of each module's stage.
-fn stages() -> BTreeMap<String, usize> {
+/// The crates' folders in the map's order, each with the modules that the map gives it.
+fn map() -> Vec<(String, BTreeSet<String>)> {
     let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
-    let rows = page.lines().skip_while(|line| !line.starts_with("| stage |")).skip(2);
-    let (mut stages, mut stage) = (BTreeMap::new(), 0);
-    for row in rows.take_while(|line| line.starts_with('|')) {
-        let cells: Vec<&str> = row.split('|').map(str::trim).collect();
-        stage += usize::from(!cells[1].is_empty());
-        let modules = cells[2].split('`').skip(1).step_by(2);
-        stages.extend(modules.map(|name| (module_of(name).to_owned(), stage)));
-    }
-    stages
+    let quoted = |text: &str| Vec::from_iter(text.split('`').skip(1).step_by(2).map(str::to_owned));
+    let sections = page.split("\n### `").skip(1).map(|section| {
+        let (folder, rest) = section.split_once('`').unwrap();
+        let rows = rest.split("\n## ").next().unwrap().lines().filter(|it| it.starts_with("| `"));
+        (folder.to_owned(), rows.flat_map(|row| quoted(row.split('|').nth(1).unwrap())).collect())
+    });
+    sections.collect()
 }
 
-fn module_of(path: &str) -> &str {
-    path.split(['/', '.']).next().unwrap()
+fn name_of(path: &Path) -> String {
+    path.file_stem().unwrap().to_str().unwrap().to_owned()
 }
 
 #[test]
-fn modules_depend_only_on_their_own_and_earlier_stages() {
-    let (stages, sources) = (stages(), repository().join("xtask/src"));
-    let mention = Regex::new(r"\bcrate::(\w+|\{[^}]*)").unwrap();
-    let mut faults = Vec::new();
-    for file in WalkDir::new(&sources).into_iter().map(|entry| entry.unwrap().into_path()) {
-        let name = file.strip_prefix(&sources).unwrap().to_str().unwrap();
-        if !name.ends_with(".rs") || ["lib.rs", "main.rs"].contains(&name) {
-            continue;
-        }
-        let Some(own) = stages.get(module_of(name)) else {
-            faults.push(format!("{name} is not on the map"));
-            continue;
-        };
-        let text = fs::read_to_string(&file).unwrap();
-        let mentions = mention.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
-        let used = mentions.flat_map(|list| list.split(['{', ',', ' ']));
-        let later = used.filter(|used| stages.get(*used).is_some_and(|stage| stage > own));
-        faults.extend(later.map(|used| format!("{name} uses {used}")));
-    }
-    let is_gone = |name: &&String| {
-        !sources.join(name).exists() && !sources.join(format!("{name}.rs")).exists()
+fn the_map_has_every_crate_and_module() {
+    let names_in = |folder: &str| -> BTreeSet<String> {
+        let entries = fs::read_dir(repository().join(folder)).unwrap();
+        let names = entries.map(|entry| name_of(&entry.unwrap().path()));
+        names.filter(|name| !["lib", "main"].contains(&name.as_str())).collect()
     };
-    faults.extend(stages.keys().filter(is_gone).map(|name| format!("{name} is only on the map")));
-    assert_eq!(faults, [""; 0]);
+    let crates = names_in("crates").into_iter().map(|name| format!("crates/{name}"));
+    let found = crates.chain(["xtask".into()]).map(|it| (names_in(&format!("{it}/src")), it));
+    let found: BTreeMap<_, _> = found.map(|(modules, folder)| (folder, modules)).collect();
+    assert_eq!(BTreeMap::from_iter(map()), found);
+}
+
+#[test]
+fn a_crate_uses_only_those_above_it() {
+    let mut above = BTreeSet::new();
+    for (folder, _) in map() {
+        let text = fs::read_to_string(repository().join(&folder).join("Cargo.toml")).unwrap();
+        let manifest: toml::Table = text.parse().unwrap();
+        let tables = ["dependencies", "dev-dependencies"].map(|key| manifest.get(key));
+        for used in tables.into_iter().flatten().flat_map(|it| it.as_table().unwrap().keys()) {
+            assert!(!used.starts_with("gpukiln") || above.contains(used), "{folder} uses {used}");
+        }
+        above.insert(manifest["package"]["name"].as_str().unwrap().to_owned());
+    }
+}
+
+/// Tests are always `tests`, and a command's file is named after the command.
+#[test]
+fn no_two_modules_share_a_name() {
+    let mut seen = BTreeMap::new();
+    for (folder, _) in map() {
+        for entry in WalkDir::new(repository().join(folder).join("src")).min_depth(1) {
+            let path = entry.unwrap().into_path();
+            let is_module =
+                path.extension().is_some_and(|it| it == "rs") || path.join("mod.rs").exists();
+            let is_exempt = ["lib", "mod", "tests"].contains(&name_of(&path).as_str())
+                || path.parent().unwrap().ends_with("cli/commands");
+            if is_module && !is_exempt {
+                assert_eq!(seen.insert(name_of(&path), path.clone()), None, "{}", path.display());
+            }
+        }
+    }
 }

@@ -86,8 +86,9 @@ fn what_is_mistyped_or_ambiguous_gets_its_cause() {
     let utf16: Vec<u8> = "[project]".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (bytes, expected) in [
         (&b"[project]\nname = 'caf\xe9'"[..], "gpukiln.toml:2: the text is not UTF-8"),
-        (&[b"\xff\xfe", &utf16[..]].concat(), "gpukiln.toml:1: the text is not UTF-8"),
-        (&utf16, "looks like UTF-16"),
+        // With its mark it is read, and found to lack a name.
+        (&[b"\xff\xfe", &utf16[..]].concat(), "`name`"),
+        (&utf16, "save the file as UTF-8"),
     ] {
         std::fs::write(project.path("gpukiln.toml"), bytes).unwrap();
         project.gpukiln("build").exits(2).says(&[expected]);

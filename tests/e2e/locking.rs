@@ -1,10 +1,9 @@
 //! `gpukiln.lock`, and installing what it names.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Stdio;
-use std::thread;
+use std::{fs, thread};
 
 use crate::support::{Project, run};
 
@@ -196,4 +195,12 @@ fn downloads_go_to_the_users_mirror_and_through_the_users_proxy() {
         .env_remove("NO_PROXY"))
     .exits(1);
     assert!(proxied.try_recv().unwrap().starts_with(&format!("GET {mirror}/conda-forge/")));
+}
+
+#[test]
+fn a_manifest_that_only_serves_exec_is_locked_whole() {
+    let project = Project::new(SMALL);
+    project.sh("rm gpukiln.lock; sed -i /^bin.app/d gpukiln.toml").ok();
+    project.gpukiln("lock").ok();
+    project.gpukiln("exec --locked -- cc -fsyntax-only main.c").ok();
 }

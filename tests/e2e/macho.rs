@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use object::macho;
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, LoadCommandVariant, MachHeader, MachOFatFile32, MachOFile64};
-use object::{Architecture, BigEndian, Endianness, NameOrOrdinal, Object};
+use object::{Architecture, BigEndian, Endianness, NameOrOrdinal, Object, macho};
 use sha2::{Digest, Sha256};
 
 /// A program, library or object file for one architecture.

@@ -1,19 +1,20 @@
 //! The remote cache, against a real nginx, and against servers that misbehave as nginx will not.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
+use std::{fs, thread};
 
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::support::{Output, Project, run, strings};
+use crate::support::{Output, Project, strings};
+use crate::tools;
 
 const WRITER: &str = "token-that-writes";
 const READER: &str = "token-that-reads";
@@ -39,10 +40,12 @@ const SOURCES: &str = r#"
     int main(void) { printf("%d", answer()); }
 "#;
 
-/// One process in the foreground, which keeps all of its files in its own folder.
+/// One process in the foreground, which keeps all of its files in its own folder. conda-forge's
+/// nginx has no WebDAV, so it stores a `PUT` by fetching that request's body from itself.
 const CONFIGURATION: &str = r#"
     daemon off;
     master_process off;
+    user root root; # Only looked up. Its default has a group that Debian lacks.
     pid nginx.pid;
     events {}
     http {
@@ -60,9 +63,24 @@ const CONFIGURATION: &str = r#"
             listen 127.0.0.1:PORT;
             root files;
             if ($is_allowed = "") { return 403; }
-            dav_methods PUT;
-            create_full_put_path on;
             client_max_body_size 0;
+            set $file $uri;
+            if ($request_method = PUT) { rewrite ^ /put last; }
+            location = /put {
+                internal;
+                client_body_in_file_only clean;
+                proxy_method GET;
+                proxy_pass_request_body off;
+                proxy_set_header Content-Length "";
+                proxy_set_header Body $request_body_file;
+                proxy_pass http://unix:HERE/bodies.sock;
+                proxy_store HERE/files$file;
+            }
+        }
+        server {
+            listen unix:HERE/bodies.sock;
+            access_log off;
+            location = /put { alias $http_body; }
         }
     }
 "#;
@@ -75,12 +93,14 @@ struct Nginx {
 
 impl Nginx {
     fn start() -> Self {
-        let program = nginx_program();
+        let program = tools::installed("nginx");
         // Another test may take the port between our look and nginx's.
         for _ in 0..5 {
             let dir = tempfile::tempdir().unwrap();
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-            let configuration = CONFIGURATION.replace("PORT", &port.to_string());
+            let configuration = CONFIGURATION
+                .replace("PORT", &port.to_string())
+                .replace("HERE", dir.path().to_str().unwrap());
             fs::write(dir.path().join("nginx.conf"), configuration).unwrap();
             let mut command = Command::new(&program);
             command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(dir.path());
@@ -94,7 +114,7 @@ impl Nginx {
                 thread::sleep(Duration::from_millis(10));
             }
         }
-        panic!("{} does not start; does `nginx -V` name http_dav_module?", program.display());
+        panic!("{} does not start", program.display());
     }
 
     /// A machine that has built nothing yet.
@@ -117,32 +137,6 @@ impl Drop for Nginx {
         _ = self.process.kill();
         _ = self.process.wait();
     }
-}
-
-/// The machine's nginx, or else its distribution's, unpacked into cargo's folder: conda-forge's has
-/// no WebDAV. That takes no root, installs nothing and starts no service.
-fn nginx_program() -> PathBuf {
-    const UNPACK: &str = r#"
-        mkdir -p lists/partial cache/archives/partial
-        set -- -qq -o "Dir::State::lists=$PWD/lists" -o "Dir::Cache=$PWD/cache" -o Debug::NoLocking=1
-        apt-get "$@" update
-        apt-get "$@" download nginx
-        dpkg -x nginx_*.deb .
-    "#;
-    if let Ok(program) = which::which("nginx").or_else(|_| which::which("/usr/sbin/nginx")) {
-        return program;
-    }
-    let dir = Path::new(env!("CARGO_TARGET_TMPDIR"));
-    let (lock, program) = (fs::File::create(dir.join("nginx.lock")).unwrap(), dir.join("nginx"));
-    lock.lock().unwrap();
-    if !program.exists() {
-        let scratch = tempfile::tempdir_in(dir).unwrap();
-        let output = run(Command::new("sh").args(["-ec", UNPACK]).current_dir(&scratch));
-        fs::rename(scratch.path().join("usr/sbin/nginx"), &program).unwrap_or_else(|_| {
-            panic!("install an nginx with WebDAV, as apt cannot get one:\n{}", output.text())
-        });
-    }
-    program
 }
 
 fn machine(url: &str) -> Project {
@@ -170,7 +164,7 @@ fn one_machines_work_serves_the_others() {
     assert!(nginx.files("cas").len() >= STEPS);
     for file in nginx.files("cas") {
         let hash = Sha256::digest(fs::read(&file).unwrap());
-        assert!(file.ends_with(String::from_iter(hash.iter().map(|byte| format!("{byte:02x}")))));
+        assert!(file.ends_with(hex::encode(hash)));
     }
 
     let second = nginx.machine(READER);

@@ -68,7 +68,7 @@ fn generators(names: &[&str], script: &str) -> Project {
     project
 }
 
-/// Each step notes how many are running beside it.
+/// Each step notes how many are running beside it. It lingers, so that one too many would be seen.
 const COUNTED: &str = "touch $1.running; sleep 0.3; ls *.running | wc -l >>counts; rm $1.running";
 
 /// The most steps that ran at once since this was last asked.
@@ -96,26 +96,27 @@ fn the_longest_step_of_the_last_build_goes_first_and_timings_name_it() {
     assert!(events.iter().all(|event| event["ph"] == "X" && event["dur"].is_u64()), "{trace}");
 }
 
+/// Each step waits until as many have started as the file `expected` says. A build that runs fewer at
+/// once would wait forever, so the step fails after a minute.
+const GATHERED: &str = "touch $1.started; n=0
+    until [ $(ls *.started | wc -l) -ge $(cat expected) ]; do
+        [ $((n += 1)) -lt 600 ] || exit 1
+        sleep 0.1
+    done";
+
 #[test]
-fn steps_wait_for_memory_and_for_the_tokens_of_make() {
-    // Nobody starts counting before all that may run are there, or a while has passed.
-    let gather = "touch $1.running; for i in $(seq $(cat patience)); do \
-                  [ $(ls *.running | wc -l) -lt 3 ] || break; sleep 0.1; done";
-    let project = generators(&["a", "b", "c"], &format!("{gather}\n{COUNTED}"));
-    project.write("patience", "600");
-    project.build("--target linux-gcc -j3");
-    assert_eq!(most_at_once(&project), 3);
-
-    project.write("patience", "3");
-    project.edit("step", "sleep 0.3", "sleep 0.31");
-    let build = format!("'{}' build --target linux-gcc -j3", env!("CARGO_BIN_EXE_gpukiln"));
-    project.write("Makefile", &format!("all:\n\t+{build}\n"));
-    project.sh("make -j2").ok();
-    assert!(most_at_once(&project) <= 2);
-
-    project.edit("step", "sleep 0.31", "sleep 0.32");
-    project.sh(&format!("GPUKILN_MEMORY=100k {build}")).ok();
-    assert_eq!(most_at_once(&project), 1);
+fn as_many_steps_run_at_once_as_jobs_memory_and_the_tokens_of_make_allow() {
+    let project = generators(&["a", "b", "c", "d"], &format!("{GATHERED}\n{COUNTED}"));
+    project.write("Makefile", "all:\n\t+\"$(GPUKILN)\" build --target linux-gcc -j3\n");
+    for (command, expected) in [
+        ("\"$GPUKILN\" build --target linux-gcc -j3", 3),
+        ("make -j2", 2),
+        ("GPUKILN_MEMORY=100k make -j3", 1),
+    ] {
+        project.write("expected", &expected.to_string());
+        project.sh(&format!("rm -f *.started; echo '#' >>step; {command}")).ok();
+        assert_eq!(most_at_once(&project), expected, "{command}");
+    }
 }
 
 #[test]
@@ -139,7 +140,7 @@ fn equal_steps_in_flight_run_once() {
     let twins = "[lib.one]\nsources = ['a.cu']\n[lib.two]\nsources = ['a.cu']\n";
     project.write("gpukiln.toml", &format!("[project]\nname = 'demo'\n{twins}"));
     let ran = project.build("--target linux-cuda12 --cuda-archs 80 -j4 --no-cache");
-    for part in ["cudafe++", "cicc compute_80", "ptxas sm_80"] {
-        assert_eq!(ran.iter().filter(|id| id.ends_with(part)).count(), 1, "{part}: {ran:?}");
+    for stage in ["cudafe++", "cicc compute_80", "ptxas sm_80"] {
+        assert_eq!(ran.iter().filter(|id| id.ends_with(stage)).count(), 1, "{stage}: {ran:?}");
     }
 }

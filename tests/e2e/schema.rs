@@ -1,32 +1,31 @@
 //! `gpukiln export schema`: a validator that has the schemas agrees with gpukiln's own reader.
 
 use std::fs;
+use std::path::PathBuf;
 
-use serde_json::Value;
+use crate::support::{Project, repository, run, strings};
+use crate::tools;
 
-use crate::support::{Project, repository, strings};
-
+/// taplo, which is what editors validate TOML with.
 struct Validator {
-    schemas: boon::Schemas,
-    index: boon::SchemaIndex,
+    program: PathBuf,
+    project: Project,
+    schema: PathBuf,
 }
 
 impl Validator {
-    /// Compiling a schema also checks it against its draft.
     fn of(kind: &str) -> Self {
         let project = Project::new("");
         project.gpukiln("export schema").ok();
-        let name = format!("{kind}.schema.json");
-        let schema = serde_json::from_str(&project.read(&format!("schemas/{name}"))).unwrap();
-        let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-        compiler.add_resource(&name, schema).unwrap();
-        let index = compiler.compile(&name, &mut schemas).unwrap();
-        Self { schemas, index }
+        let schema = project.path(&format!("schemas/{kind}.schema.json"));
+        Self { program: tools::installed("taplo"), project, schema }
     }
 
     fn check(&self, text: &str) -> Result<(), String> {
-        let value: Value = toml::from_str(text).unwrap();
-        self.schemas.validate(&value, self.index).map_err(|error| format!("{error:#}\n{text}"))
+        self.project.write("file.toml", text);
+        let mut lint = self.project.tool(&self.program, "lint --no-auto-config file.toml --schema");
+        let output = run(lint.arg(format!("file://{}", self.schema.display())));
+        if output.code == Some(0) { Ok(()) } else { Err(format!("{}\n{text}", output.stderr)) }
     }
 }
 
@@ -72,7 +71,8 @@ fn the_repositorys_files_are_valid() {
 
 #[test]
 fn the_manuals_examples_are_valid() {
-    let [manifest, toolchain, fix] = ["manifest", "toolchain", "fix"].map(Validator::of);
+    let [manifest, toolchain, dependency, fix] =
+        ["manifest", "toolchain", "dependency", "fix"].map(Validator::of);
     let pages = texts("README.md docs/*.md");
     let blocks = pages.iter().flat_map(|page| page.split("```toml\n").skip(1));
     let mut checked = 0;
@@ -83,6 +83,7 @@ fn the_manuals_examples_are_valid() {
             // Cargo's own files.
             () if has("build-dependencies") || has("alias") => continue,
             () if has("extends") => toolchain.check(block),
+            () if has("packages") => dependency.check(block),
             () if has("cause") => fix.check(block),
             () if has("project") => manifest.check(block),
             () => manifest.check(&format!("project.name = 'demo'\n{block}")),

@@ -216,7 +216,7 @@ fn sharing_cicc_saves_runs_and_changes_no_byte() {
     }
 }
 
-/// Run this before giving a release a class: docs/performance.md says how.
+/// Run this before giving a release a class: docs/speed.md says how.
 #[test]
 #[ignore = "takes minutes; .ci/run runs it"]
 fn the_classes_hold_for_the_corpus() {

@@ -9,7 +9,7 @@ use std::process::{Child, Stdio};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::strategy::ValueTree;
-use proptest::test_runner::{RngSeed, TestRunner};
+use proptest::test_runner::TestRunner;
 use walkdir::WalkDir;
 
 use crate::support::{Project, Road};
@@ -194,10 +194,7 @@ fn cache_of(project: &Project) -> PathBuf {
 
 /// Makes every edit `rounds` times, in random order. PROPTEST_RNG_SEED chooses another order.
 fn edit_at_random(mut model: Model, rounds: usize) {
-    let mut config = ProptestConfig::default();
-    if config.rng_seed == RngSeed::Random {
-        config.rng_seed = RngSeed::Fixed(1);
-    }
+    let config = ProptestConfig::default();
     let edits = Just(EDITS.repeat(rounds)).prop_shuffle();
     let choices = prop::collection::vec(any::<Index>(), EDITS.len() * rounds);
     let (edits, choices) =

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Records the plans of one CUDA release, which xtask/src/nvcc/tests.rs splits.
+# Records the plans of one CUDA release, which crates/compilers/src/nvcc/tests.rs splits.
 #   record.sh CUDA_PREFIX HOST_PREFIX HOST_COMPILER > RELEASE.txt
 set -eu
 cuda=$1 host=$2 compiler=$3

@@ -90,19 +90,30 @@ fn the_readmes_commands_work() {
 }
 
 #[test]
-fn the_crates_archive_builds_anywhere_and_serves_a_new_user() {
+fn the_crates_archives_build_anywhere_and_serve_a_new_user() {
     let (project, _turn) = empty_folder();
-    let package = "package --locked --no-verify --allow-dirty --package gpukiln";
-    run(project.tool("cargo", package).current_dir(repository())).ok();
-    let name = format!("gpukiln-{}", env!("CARGO_PKG_VERSION"));
-    let archive = target_dir().join(format!("package/{name}.crate"));
-    run(project.tool("tar", "-C .. -xzf").arg(archive)).ok();
-    assert!(project.read(&format!("../{name}/LICENSE")).contains("MIT"));
+    run(project
+        .tool("cargo", "package --locked --no-verify --allow-dirty")
+        .current_dir(repository()))
+    .ok();
+    // The archives stand in for the registry that they would be published to.
+    let mut settings = profiles() + "\n[patch.crates-io]\n";
+    let libraries = fs::read_dir(repository().join("crates")).unwrap();
+    let libraries = libraries.map(|it| format!("gpukiln-{}", it.unwrap().file_name().display()));
+    for name in libraries.chain(["gpukiln".to_owned()]) {
+        let archive = format!("package/{name}-{}.crate", env!("CARGO_PKG_VERSION"));
+        let folder = format!("../crates/{name}");
+        project.sh(&format!("mkdir -p {folder}")).ok();
+        let mut unpack = project.tool("tar", &format!("-C {folder} --strip-components 1 -xzf"));
+        run(unpack.arg(target_dir().join(archive))).ok();
+        assert!(project.read(&format!("{folder}/LICENSE")).contains("MIT"));
+        settings += &format!("{name}.path = '{}'\n", project.path(&folder).display());
+    }
 
-    project.write("../profiles.toml", &profiles());
+    project.write("../settings.toml", &settings);
     let gpukiln =
-        cargo_install(&project, &format!("--debug --config ../profiles.toml --path ../{name}"));
-    project.sh(&format!("rm -r ../{name}")).ok();
+        cargo_install(&project, "--debug --config ../settings.toml --path ../crates/gpukiln");
+    project.sh("rm -r ../crates").ok();
     let output = first_build(&project, &gpukiln).stderr;
     let (_, cuda) = output.split_once("Installing cuda (cuda-nvcc-impl 12.9").expect(&output);
     let [size, licence] = [0, 1].map(|line| cuda.lines().nth(line).unwrap());

@@ -14,80 +14,19 @@
 //!
 //! Another repository's `xtask` is the whole command, from a `main` that calls `cli::main`.
 
-// Much of the library serves only the command. The build with all features finds what serves nobody.
-#![cfg_attr(not(all(feature = "cli", feature = "managed")), allow(dead_code, unused_imports))]
-
 mod api;
-mod apple;
-mod ask;
-mod build;
-mod cache;
 #[cfg(feature = "cli")]
 pub mod cli;
-mod cmake;
-mod compat;
-mod condition;
-mod context;
-mod ctest;
-mod cuda_arch;
-mod depfile;
-mod deps;
-mod doctor;
-mod document;
-mod env;
-mod error;
-mod event;
-mod exec;
-mod explain;
-mod export;
-mod facts;
-mod files;
-mod fixes;
-mod flags;
-mod guards;
+#[cfg(feature = "cli")]
 mod init;
-mod install;
-mod language;
-mod launcher;
-mod layer;
-mod link;
-mod linux_only;
-mod lists;
-mod look;
-mod manifest;
+#[cfg(feature = "cli")]
 mod matrix;
-mod needs;
-mod nvcc;
-mod options;
-mod packages;
-mod pattern;
-mod plan;
-mod platform;
-mod probe;
-mod process;
-mod project;
-mod recipes;
-mod render;
+#[cfg(feature = "cli")]
 mod repro;
-mod roots;
-mod run;
-mod scope;
-mod sealed;
-mod session;
-mod step;
+#[cfg(feature = "cli")]
 mod testing;
-mod toolchain;
-mod universal;
-mod version;
-mod watch;
 
-pub use api::{Artifacts, Build, Tools};
-pub use error::{Error, ErrorKind, Result};
-pub use facts::Profile;
+pub use gpukiln_base::{Error, ErrorKind, Result};
+pub use gpukiln_compilers::Profile;
 
-/// Property tests try the same cases on every run.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, ..Default::default() }
-}
+pub use self::api::{Artifacts, Build, Tools};

@@ -3,18 +3,14 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use gpukiln_base::platform::LIBRARY_PATH;
+use gpukiln_base::process::{self, Finished};
+use gpukiln_base::{Error, Result, Variables, words};
+use gpukiln_diagnose::needs;
+use gpukiln_diagnose::needs::devices::{Absent, Found};
+use gpukiln_engine::Runner;
+use gpukiln_project::{Session, Test, library_path};
 use serde::{Deserialize, Serialize};
-
-use crate::document::words;
-use crate::env::Variables;
-use crate::error::{Error, Result};
-use crate::needs::devices::{Absent, Found};
-use crate::needs::{self};
-use crate::plan::Test;
-use crate::platform::LIBRARY_PATH;
-use crate::process::{self, Finished};
-use crate::run::Runner;
-use crate::session::Session;
 
 /// A test that exits with this was skipped, as in automake and CTest. Its last line says why.
 const SKIPPED: i32 = 77;
@@ -43,8 +39,8 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
         seconds: 0.0,
         output: String::new(),
     };
-    if !session.is_native() {
-        let (target, host) = (session.facts.platform.subdir(), session.facts.host.subdir());
+    if !session.setup().is_native() {
+        let (target, host) = (session.facts().platform.subdir(), session.facts().host.subdir());
         return Ok(result(
             Status::Built,
             Some(format!("built, cannot run here: it is for {target}, and this machine is {host}")),
@@ -63,17 +59,17 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
             return Ok(TestResult { output: error.log().to_owned(), ..failed });
         }
     };
-    let program = session.project.root.join(&test.program);
+    let program = session.project().root.join(&test.program);
     let mut words = launcher
         .iter()
         .map(String::as_str)
         .chain([program.as_str()])
         .chain(test.args.iter().map(String::as_str));
     let mut command = Command::new(words.next().unwrap_or_default());
-    let dir = session.project.root.join(test.dir.as_deref().unwrap_or(".".as_ref()));
+    let dir = session.project().root.join(test.dir.as_deref().unwrap_or(".".as_ref()));
     command.args(words).env_clear().envs(env).current_dir(dir);
 
-    let _slot = runner.pool.acquire(0, false);
+    let _slot = runner.pool().acquire(0, false);
     let start = Instant::now();
     let finished = process::run_limited(command, test.timeout.map(Duration::from_secs))?;
     if process::is_interrupted() {
@@ -111,7 +107,7 @@ fn judge(test: &Test, finished: &Finished) -> (Status, Option<String>) {
 /// The words before the test's own, which start it as several ranks if it needs them.
 fn launcher(session: &Session<'_>, test: &Test) -> Result<Found<Vec<String>>> {
     let Some(ranks) = &test.needs.mpi_ranks else { return Ok(Ok(vec![])) };
-    let mut used = test.dependencies.iter().map(|name| &session.dependencies[name]);
+    let mut used = test.dependencies.iter().map(|name| &session.setup().dependencies[name]);
     let (dependency, words) = used
         .find_map(|dependency| Some((dependency, dependency.request.recipe.launcher.as_ref()?)))
         .ok_or_else(|| {
@@ -119,11 +115,11 @@ fn launcher(session: &Session<'_>, test: &Test) -> Result<Found<Vec<String>>> {
                 .error(format!("the test `{}` needs ranks, but does not use MPI", test.name))
                 .hint("add \"mpi\" to its `uses`")
         })?;
-    let mut words = session.scope().set("ranks", **ranks).expand_all(words)?;
+    let mut words = session.setup().scope().set("ranks", **ranks).expand_all(words)?;
     if let Some(program) = words.first_mut() {
         // The library's own comes first: another MPI's would start each rank in a world by itself.
         let own = dependency.bin_dir().map(|dir| dir.join(&*program)).filter(|path| path.is_file());
-        let Some(path) = own.or_else(|| session.context.env.which(program)) else {
+        let Some(path) = own.or_else(|| session.context().env.which(program)) else {
             return Ok(Err(Absent(format!(
                 "it needs {} MPI ranks, but there is no `{program}`",
                 **ranks
@@ -136,11 +132,11 @@ fn launcher(session: &Session<'_>, test: &Test) -> Result<Found<Vec<String>>> {
 
 /// The user's environment, with what the test's dependencies and the manifest add.
 fn environment(session: &Session<'_>, test: &Test) -> Result<Variables> {
-    let mut env = session.context.env.all().clone();
+    let mut env = session.context().env.all().clone();
     let (mut support, mut programs) = (test.library_dirs.clone(), Vec::new());
     for name in &test.dependencies {
-        let dependency = &session.dependencies[name];
-        let mut scope = session.scope();
+        let dependency = &session.setup().dependencies[name];
+        let mut scope = session.setup().scope();
         scope.set("root", dependency.root.as_deref().unwrap_or("/usr".as_ref()));
         if let Some(prefix) = session.test_support(name)? {
             scope.set("test.root", &prefix.path);
@@ -152,7 +148,7 @@ fn environment(session: &Session<'_>, test: &Test) -> Result<Variables> {
             env.entry(variable.clone()).or_insert(scope.expand(value)?);
         }
     }
-    let libraries = session.library_path(&test.dependencies, &support);
+    let libraries = library_path(session.setup(), &session.roots(), &test.dependencies, &support);
     for (variable, first) in [("PATH", programs), (LIBRARY_PATH, vec![libraries])] {
         let joined = first
             .into_iter()

@@ -38,9 +38,9 @@ fn logs_stay_text_in_every_form() {
 
     let junit = project.read("out/junit.xml");
     assert!(
-        junit.contains(r#"name="gpukiln matrix" tests="9" failures="2" errors="0" skipped="2""#)
+        junit.contains(r#"name="gpukiln matrix" tests="9" skipped="2" failures="2" errors="0""#)
     );
-    assert!(junit.contains("red \u{fffd} ]]&gt;&lt;/failure&gt;"), "{junit}");
+    assert!(junit.contains("red  ]]&gt;&lt;/failure&gt;"), "{junit}");
     assert!(junit.contains(r#"<skipped message="&lt;b&gt;a|b&lt;/b&gt; &amp; &quot;100%&quot;"#));
     assert_eq!(junit.matches("</failure>").count(), 2);
     assert!(!junit.contains(['\0', '\x1b']));

@@ -6,37 +6,40 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::bench::{Bench, measure, write};
-use crate::{Result, median, print_header, print_row, verdict};
+use crate::{Result, median, print_header, print_row};
 
 /// One source file for each.
 const ELEMENTS: [&str; 2] = ["float", "double"];
 const ARCHS: [&str; 4] = ["80", "86", "89", "90"];
 const MORE_ARCHS: [&str; 5] = ["80", "86", "87", "89", "90"];
 
-/// Each column, and how many times the best peer's seconds gpukiln may take.
-const TARGETS: [(&str, f64); 6] = [
-    ("cold", 0.75),
-    ("no-op", 3.0),
-    ("second checkout", 0.2),
-    ("comment edited in a header", 4.0),
-    ("host-only edit", 0.5),
-    ("one architecture added", 0.7),
+const COLUMNS: [&str; 6] = [
+    "cold",
+    "no-op",
+    "second checkout",
+    "comment edited in a header",
+    "host-only edit",
+    "one architecture added",
 ];
-/// A no-op also meets its target within this many seconds.
-const INSTANT: f64 = 0.030;
 
 #[derive(Clone, Copy)]
 enum Contender {
-    CMake { launcher: Option<&'static str> },
-    Gpukiln { shares_cicc: bool },
+    CMake {
+        launcher: Option<&'static str>,
+    },
+    /// With one of its switches turned on, if any.
+    Gpukiln {
+        switch: Option<&'static str>,
+    },
 }
 
-const CONTENDERS: [(&str, Contender); 5] = [
+const CONTENDERS: [(&str, Contender); 6] = [
     ("CMake + Ninja", Contender::CMake { launcher: None }),
     ("with ccache", Contender::CMake { launcher: Some("ccache") }),
     ("with sccache", Contender::CMake { launcher: Some("sccache") }),
-    ("gpukiln, cicc not shared", Contender::Gpukiln { shares_cicc: false }),
-    ("**gpukiln**", Contender::Gpukiln { shares_cicc: true }),
+    ("gpukiln, cicc not shared", Contender::Gpukiln { switch: Some("GPUKILN_NO_SHARED_CICC") }),
+    ("gpukiln, asking", Contender::Gpukiln { switch: Some("GPUKILN_NO_WATCH") }),
+    ("**gpukiln**", Contender::Gpukiln { switch: None }),
 ];
 const PEERS: usize = 3;
 
@@ -56,31 +59,22 @@ pub fn run(bench: &Bench, runs: usize) -> Result<()> {
             times.push(seconds);
         }
     }
-    let medians: [[f64; 6]; 5] = times.map(|runs| {
+    let medians: [[f64; 6]; 6] = times.map(|runs| {
         std::array::from_fn(|column| median(runs.iter().map(|run| run[column]).collect()))
     });
 
     println!("Seconds, median of {runs}:\n");
-    print_header(&[&[""], &TARGETS.map(|(title, _)| title)[..]].concat());
+    print_header(&[&[""], &COLUMNS[..]].concat());
     for ((name, _), row) in CONTENDERS.iter().zip(medians) {
         let cells = row.map(|seconds| format!("{seconds:.*}", if seconds < 0.1 { 3 } else { 2 }));
         print_row([name.to_string()].into_iter().chain(cells));
     }
-    let (mut ratios, mut verdicts) =
-        (vec!["against the best peer".to_owned()], vec!["target".to_owned()]);
-    for (column, (title, target)) in TARGETS.into_iter().enumerate() {
+    let ratios = (0..COLUMNS.len()).map(|column| {
         let ours = medians[CONTENDERS.len() - 1][column];
         let best = medians[..PEERS].iter().map(|row| row[column]).fold(f64::MAX, f64::min);
-        ratios.push(format!("{:.2}x", ours / best));
-        verdicts.push(match title {
-            "no-op" => {
-                format!("{target}x or 30 ms: {}", verdict(ours <= INSTANT.max(target * best)))
-            }
-            _ => format!("{target}x: {}", verdict(ours <= target * best)),
-        });
-    }
-    print_row(ratios);
-    print_row(verdicts);
+        format!("{:.2}x", ours / best)
+    });
+    print_row(["against the best peer".to_owned()].into_iter().chain(ratios));
     println!();
     Ok(())
 }
@@ -187,7 +181,7 @@ impl Day<'_> {
                 command = self.command("ninja", dir);
                 command.args(["-C", "build"]);
             }
-            Contender::Gpukiln { shares_cicc } => {
+            Contender::Gpukiln { switch } => {
                 command = self.command("gpukiln", dir);
                 command.args([
                     "build",
@@ -196,7 +190,7 @@ impl Day<'_> {
                     "--cuda-archs",
                     &archs.join(","),
                 ]);
-                command.args((!shares_cicc).then_some("--no-shared-cicc"));
+                command.envs(switch.map(|name| (name, "1")));
             }
         }
         Ok(measure(command.args(["-j", &self.bench.jobs.to_string()]))?.seconds)

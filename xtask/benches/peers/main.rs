@@ -13,12 +13,12 @@ use self::bench::Bench;
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 fn main() -> Result<()> {
-    let (mut runs, mut parts) = (3, vec![]);
+    let (mut runs, mut chosen) = (3, vec![]);
     let mut args = std::env::args().skip(1);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--runs" => runs = args.next().ok_or("--runs needs a number")?.parse()?,
-            "cuda" | "many-files" => parts.push(arg),
+            "cuda" | "many-files" => chosen.push(arg),
             "--bench" => {}
             _ => return Err(format!("`{arg}` is none of --runs N, cuda and many-files").into()),
         }
@@ -26,7 +26,7 @@ fn main() -> Result<()> {
     if runs == 0 {
         return Err("--runs must be at least 1".into());
     }
-    let wanted = |part: &str| parts.is_empty() || parts.iter().any(|name| name == part);
+    let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
 
     let bench = Bench::new()?;
     println!("{}\n", bench.describe()?);
@@ -42,10 +42,6 @@ fn main() -> Result<()> {
 fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
-}
-
-fn verdict(is_met: bool) -> &'static str {
-    if is_met { "met" } else { "**missed**" }
 }
 
 fn print_row(cells: impl IntoIterator<Item = impl Into<String>>) {

@@ -5,13 +5,9 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use camino::{Utf8Path, Utf8PathBuf};
-
-use crate::build::Build;
-use crate::error::{Error, Result};
-use crate::event::{Event, Observer};
-use crate::link::Link;
-use crate::plan::Library;
-use crate::session::Session;
+use gpukiln_base::{Error, Event, Observer, Result};
+use gpukiln_compilers::Link;
+use gpukiln_project::{Build, Library, Session};
 
 /// The variables that can change what is built.
 const VARIABLES: &[&str] = &[
@@ -45,8 +41,8 @@ pub struct Artifacts {
 
 impl Artifacts {
     pub(super) fn new(session: &Session<'_>, build: Build, warnings: &Warnings) -> Self {
-        let (roots, root) = (&build.plan.roots, &session.project.root);
-        let own = roots.absolute(&session.dir);
+        let (roots, root) = (&build.plan.roots, &session.project().root);
+        let own = roots.absolute(session.dir());
         let read = build.ledger.files().into_iter().map(|file| roots.absolute(file));
         let mut watched: BTreeSet<Utf8PathBuf> =
             read.filter(|file| !file.starts_with(&own) && !roots.is_immutable(file)).collect();
@@ -59,7 +55,7 @@ impl Artifacts {
         let settings = ["gpukiln.lock", "toolchains", "recipes"].map(|name| root.join(name));
         let more: Vec<Utf8PathBuf> =
             folders.map(Utf8Path::to_owned).chain(settings).filter(|path| path.exists()).collect();
-        watched.extend(more.into_iter().chain([session.project.manifest_path.clone()]));
+        watched.extend(more.into_iter().chain([session.project().manifest_path.clone()]));
         let warnings = std::mem::take(&mut *warnings.0.lock().unwrap());
         Self {
             out: build.out,

@@ -7,21 +7,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
+use gpukiln_base::{
+    Arch, Context, Env, Error, Observer, Os, Platform, Result, Silent, Text, files,
+};
+use gpukiln_compilers::Profile;
+use gpukiln_engine::{Caching, Runner};
+use gpukiln_project::{Options, Project, Provision, Selection, Session, build};
+use gpukiln_toolchains::platform_of;
 
 pub use self::cargo::Artifacts;
 pub use self::tools::Tools;
-use crate::build::{self, Options};
-use crate::context::Context;
-use crate::document::Text;
-use crate::env::Env;
-use crate::error::{Error, Result};
-use crate::event::{Observer, Silent};
-use crate::facts::{Arch, Os, Platform, Profile};
-use crate::files;
-use crate::project::Project;
-use crate::recipes::toolchain::platform_of;
-use crate::run::Runner;
-use crate::session::{Provision, Selection, Session};
 
 /// A build of one manifest. Whatever is not set follows cargo's `TARGET`, `PROFILE`, `OUT_DIR` and
 /// job tokens.
@@ -87,13 +82,13 @@ impl Build {
     pub fn build(&self) -> Result<Artifacts> {
         let warnings = Arc::new(cargo::Warnings::default());
         self.with_session(warnings.clone(), false, |session| {
-            let env = &session.context.env;
+            let env = &session.context().env;
             let runner = Runner::new(
-                session.context,
+                session.context(),
                 env.get("NUM_JOBS").and_then(|jobs| jobs.parse().ok()),
-                true,
+                Caching::Local,
             )?;
-            let build = build::build(session, &runner, &Options::default())?;
+            let build = build(session, &runner, &Options::default())?;
             Ok(Artifacts::new(session, build, &warnings))
         })
     }

@@ -3,12 +3,10 @@
 use std::path::Path;
 
 use camino::Utf8PathBuf;
-
-use crate::error::Result;
-use crate::exec::{Additions, Changes};
-use crate::files;
-use crate::language::Language;
-use crate::session::Session;
+use gpukiln_base::{Result, files};
+use gpukiln_compilers::Language;
+use gpukiln_project::Session;
+use gpukiln_toolchains::handoff::{Additions, Changes};
 
 /// The compilers of a target, with its fixes and the manifest's dependencies.
 #[derive(Debug)]
@@ -23,25 +21,26 @@ pub struct Tools {
 
 impl Tools {
     pub(super) fn new(session: &Session<'_>) -> Result<Self> {
-        let additions = Additions::new(session, session.dependencies.values());
-        let toolchain_file = session.project.root.join(&session.dir).join("toolchain.cmake");
+        let additions = Additions::of_all(session.setup());
+        let toolchain_file = session.project().root.join(session.dir()).join("toolchain.cmake");
         files::write_if_changed(&toolchain_file, additions.cmake_toolchain_file())?;
         let compiler = |language| {
             (
-                session.toolchain.host_compiler(language).path.clone(),
+                session.setup().toolchain.host_compiler(language).path.clone(),
                 additions.compile_args(language),
             )
         };
         Ok(Self {
             compilers: [Language::C, Language::Cxx].map(compiler),
-            archiver: session.toolchain.ar.path.clone(),
+            archiver: session.setup().toolchain.ar.path.clone(),
             toolchain_file,
             cmake_variables: session
+                .setup()
                 .fixes
                 .iter()
                 .flat_map(|fix| fix.remedy.cmake.clone())
                 .collect(),
-            env: additions.variables()?,
+            env: additions.variables(session.context())?,
         })
     }
 

@@ -4,11 +4,9 @@ use std::num::NonZeroUsize;
 
 use camino::Utf8PathBuf;
 use clap::builder::FalseyValueParser;
-
-use crate::cuda_arch::ArchChoice;
-use crate::document::Text;
-use crate::facts::Profile;
-use crate::session::Selection;
+use gpukiln_base::Text;
+use gpukiln_compilers::{ArchChoice, Profile};
+use gpukiln_project::Selection;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Shared options")]

@@ -1,43 +1,24 @@
 //! The `gpukiln` command. This is the only layer that prints or exits.
 
 mod args;
-mod build;
-mod cache;
-mod clean;
-mod doctor;
-mod env;
-mod exec;
-mod explain;
-mod export;
-mod init;
-mod launch;
-mod lock;
-mod matrix;
-mod plan;
-mod repro;
-mod setup;
-mod targets;
+mod commands;
+mod tee;
 mod terminal;
-mod test;
-mod toolchain;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use gpukiln_base::{Context, Env, Error, ErrorKind, Result, files, process};
+use gpukiln_diagnose::needs::devices;
+use gpukiln_engine::{Caching, Runner};
+use gpukiln_project::Project;
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use self::args::Shared;
 use self::terminal::Terminal;
-use crate::context::Context;
-use crate::env::Env;
-use crate::error::{Error, ErrorKind, Result};
-use crate::needs::devices;
-use crate::process;
-use crate::project::Project;
-use crate::run::Runner;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,60 +41,60 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Build the project and lay out its install tree
-    Build(build::Args),
+    Build(commands::build::Args),
 
     /// Build the project and run its tests
-    Test(test::Args),
+    Test(commands::test::Args),
 
     /// Install a target's toolchain and dependencies
     Setup,
 
     /// Write or refresh gpukiln.lock
-    Lock(lock::Args),
+    Lock(commands::lock::Args),
 
     /// List the targets, and whether each can be built here
     Targets,
 
     /// Print every command of a build, and run none
-    Plan(plan::Args),
+    Plan(commands::plan::Args),
 
     /// Say what was found where, and whether the build can work
-    Doctor(doctor::Args),
+    Doctor(commands::doctor::Args),
 
     /// Name the cause and the fix of a failed build, from any log
-    Explain(explain::Args),
+    Explain(commands::explain::Args),
 
     /// Run a command, such as make or cmake, with a target's toolchain and fixes
-    Exec(exec::Args),
+    Exec(commands::exec::Args),
 
     /// Print the environment that `exec` gives
-    Env(env::Args),
+    Env(commands::env::Args),
 
     /// Build twice, differently placed and uncached, and compare
-    Repro(repro::Args),
+    Repro(commands::repro::Args),
 
     /// Build and test every combination of [matrix]
-    Matrix(matrix::Args),
+    Matrix(commands::matrix::Args),
 
     /// Write files for people and tools that do not run gpukiln
-    Export(export::Args),
+    Export(commands::export::Args),
 
     /// Write a manifest for the sources here, or start a new project
-    Init(init::Args),
+    Init(commands::init::Args),
 
     /// Compile one file through the cache, as CMake's compiler launcher
-    Launch(launch::Args),
+    Launch(commands::launch::Args),
 
     /// Remove what builds wrote
-    Clean(clean::Args),
+    Clean(commands::clean::Args),
 
     /// Look at the build cache, or shrink it
     #[command(subcommand)]
-    Cache(cache::Command),
+    Cache(commands::cache::Command),
 
     /// List the installed toolchains, or remove old ones
     #[command(subcommand)]
-    Toolchain(toolchain::Command),
+    Toolchain(commands::toolchain::Command),
 
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -148,13 +129,13 @@ impl App {
     }
 
     fn runner(&self) -> Result<Runner> {
-        Runner::new(&self.context, self.shared.jobs.map(usize::from), !self.shared.no_cache)?
-            .with_remote_cache(&self.context)
+        let caching = if self.shared.no_cache { Caching::Off } else { Caching::Shared };
+        Runner::new(&self.context, self.shared.jobs.map(usize::from), caching)
     }
 
     /// A path as the user would type it from here.
     fn show(&self, path: &camino::Utf8Path) -> String {
-        crate::files::normalize(path.strip_prefix(&self.context.env.cwd).unwrap_or(path)).into()
+        files::normalize(path.strip_prefix(&self.context.env.cwd).unwrap_or(path)).into()
     }
 }
 
@@ -174,7 +155,7 @@ pub fn main() -> ExitCode {
     });
     stop_on_signals();
     if let Command::Launch(args) = &command {
-        return launch::run(app.as_ref().map_err(Error::clone), &terminal, args);
+        return commands::launch::run(app.as_ref().map_err(Error::clone), &terminal, args);
     }
     let error = match app.as_ref().map_err(Error::clone).and_then(|app| dispatch(command, app)) {
         Ok(code) => return code,
@@ -184,14 +165,14 @@ pub fn main() -> ExitCode {
     let diagnoses = app
         .ok()
         .filter(|_| !error.log().is_empty())
-        .map_or(json!([]), |app| explain::diagnose(&app, error.log()));
+        .map_or(json!([]), |app| commands::explain::diagnose(&app, error.log()));
     let described =
         json!({ "message": error.message(), "log": error.log(), "hints": error.hints() });
     terminal.json(|| json!({ "error": described, "diagnoses": diagnoses }));
     ExitCode::from(match error.kind() {
         ErrorKind::Invalid => 2,
-        ErrorKind::Failed | ErrorKind::Unavailable => 1,
         ErrorKind::Interrupted => 130,
+        _ => 1,
     })
 }
 
@@ -212,24 +193,24 @@ fn arguments() -> Vec<OsString> {
 
 fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
     match command {
-        Command::Build(args) => build::run(app, &args),
-        Command::Test(args) => test::run(app, &args),
-        Command::Setup => setup::run(app),
-        Command::Lock(args) => lock::run(app, &args),
-        Command::Targets => targets::run(app),
-        Command::Plan(args) => plan::run(app, &args),
-        Command::Doctor(args) => doctor::run(app, &args),
-        Command::Explain(args) => explain::run(app, &args),
-        Command::Exec(args) => exec::run(app, &args),
-        Command::Env(args) => env::run(app, &args),
-        Command::Repro(args) => repro::run(app, &args),
-        Command::Matrix(args) => matrix::run(app, &args),
-        Command::Export(args) => export::run(app, &args),
-        Command::Init(args) => init::run(app, &args),
-        Command::Launch(args) => Ok(launch::run(Ok(app), &app.terminal, &args)),
-        Command::Clean(args) => clean::run(app, &args),
-        Command::Cache(command) => cache::run(app, &command),
-        Command::Toolchain(command) => toolchain::run(app, &command),
+        Command::Build(args) => commands::build::run(app, &args),
+        Command::Test(args) => commands::test::run(app, &args),
+        Command::Setup => commands::setup::run(app),
+        Command::Lock(args) => commands::lock::run(app, &args),
+        Command::Targets => commands::targets::run(app),
+        Command::Plan(args) => commands::plan::run(app, &args),
+        Command::Doctor(args) => commands::doctor::run(app, &args),
+        Command::Explain(args) => commands::explain::run(app, &args),
+        Command::Exec(args) => commands::exec::run(app, &args),
+        Command::Env(args) => commands::env::run(app, &args),
+        Command::Repro(args) => commands::repro::run(app, &args),
+        Command::Matrix(args) => commands::matrix::run(app, &args),
+        Command::Export(args) => commands::export::run(app, &args),
+        Command::Init(args) => commands::init::run(app, &args),
+        Command::Launch(args) => Ok(commands::launch::run(Ok(app), &app.terminal, &args)),
+        Command::Clean(args) => commands::clean::run(app, &args),
+        Command::Cache(command) => commands::cache::run(app, &command),
+        Command::Toolchain(command) => commands::toolchain::run(app, &command),
         Command::SurveyDevices { survey } => {
             app.terminal.print(&survey.answer());
             Ok(ExitCode::SUCCESS)

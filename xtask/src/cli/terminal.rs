@@ -7,12 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use annotate_snippets::Renderer;
 use anstyle::{AnsiColor, Style};
+use gpukiln_base::{Error, Event, Observer, Outcome};
+use gpukiln_compilers::render;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::args::Shared;
-use crate::error::Error;
-use crate::event::{Event, Observer, Outcome};
-use crate::render;
 
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();

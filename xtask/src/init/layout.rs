@@ -1,11 +1,11 @@
 //! Sorts sources into a library, programs and tests.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_project::manifest::Kind;
+use gpukiln_toolchains::{Recipes, Shelf};
 
 use super::plain_name;
 use super::survey::Survey;
-use crate::manifest::Kind;
-use crate::recipes::{Recipes, Shelf};
 
 const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "unittest", "unittests"];
 const EXAMPLE_FOLDERS: &[&str] =

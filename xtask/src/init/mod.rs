@@ -1,20 +1,18 @@
 //! Writes a first manifest: for the sources that a folder holds, or with a small new project.
 
-mod cmake;
+mod for_cmake;
+mod for_sources;
 mod layout;
-mod manifest;
 mod survey;
 
 use std::fs::File;
 use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{Error, IoContext, Os, Result, Text, files};
+use gpukiln_project::manifest::FILE_NAME;
 
 use self::survey::Survey;
-use crate::error::{Error, IoContext, Result};
-use crate::facts::Os;
-use crate::files;
-use crate::manifest::FILE_NAME;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Template {
@@ -46,17 +44,15 @@ pub struct Outcome {
 pub fn init(root: &Utf8Path, options: &Options<'_>) -> Result<Outcome> {
     refuse_existing(&root.join(FILE_NAME))?;
     let name = match options.name {
-        Some(name) => crate::document::Text::nowhere(name.to_owned())
-            .check_file_name()
-            .map(|()| name.to_owned())?,
+        Some(name) => Text::nowhere(name.to_owned()).check_file_name().map(|()| name.to_owned())?,
         None => plain_name(root.file_name().unwrap_or_default()),
     };
     let survey = options.template.is_none().then(|| Survey::of(root)).transpose()?;
     let outcome = match survey {
         Some(survey) if survey.has_cmake && !options.no_cmake => {
-            cmake::describe(root, &survey, name)
+            for_cmake::describe(root, &survey, name)
         }
-        Some(survey) if survey.sources().next().is_some() => manifest::describe(&survey, name),
+        Some(survey) if survey.sources().next().is_some() => for_sources::describe(&survey, name),
         Some(survey) if survey.kernels().next().is_some() => {
             return Err(Error::invalid(format!(
                 "{root} has OpenCL kernels, but no source that runs them"

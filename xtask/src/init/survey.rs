@@ -5,15 +5,12 @@ use std::fs;
 use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{Result, files};
+use gpukiln_compilers::{Language, is_header};
+use gpukiln_toolchains::{Providers, Recipes};
 use regex::Regex;
 use serde::Deserialize;
 use walkdir::WalkDir;
-
-use crate::deps::Providers;
-use crate::error::Result;
-use crate::files;
-use crate::language::{Language, is_header};
-use crate::recipes::Recipes;
 
 /// A folder that holds one of these is some build's output, or a project of its own.
 const NOT_OURS: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "gpukiln.toml"];
@@ -83,7 +80,7 @@ impl Survey {
         let mut files = BTreeMap::<Utf8PathBuf, File>::new();
         for path in &paths {
             let bytes = fs::read(root.join(path)).unwrap_or_default();
-            let text = comment.replace_all(&String::from_utf8_lossy(&bytes), "$1").into_owned();
+            let text = comment.replace_all(&gpukiln_base::text::decode(&bytes), "$1").into_owned();
             let mut file = File {
                 language: Language::of_file(path),
                 has_main: main.is_match(&text),

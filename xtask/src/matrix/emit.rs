@@ -1,16 +1,14 @@
 //! Cells as the jobs of a CI service, each on a machine that can run its tests.
 
+use gpukiln_base::{Error, Fingerprint, Result, words};
+use gpukiln_compilers::render::command_line;
+use gpukiln_project::Project;
+use gpukiln_project::manifest::matrix_table::{GitlabRunner, Machine};
+use gpukiln_toolchains::Shelf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Cell;
-use crate::document::words;
-use crate::error::{Error, Result};
-use crate::files::Fingerprint;
-use crate::manifest::matrix::{GitlabRunner, Machine};
-use crate::project::Project;
-use crate::recipes::Shelf;
-use crate::render::command_line;
 
 /// GitHub refuses a larger matrix.
 const MOST_GITHUB_JOBS: usize = 256;

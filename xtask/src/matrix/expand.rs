@@ -3,18 +3,12 @@
 use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
-
-use crate::condition::Vocabulary;
-use crate::document::{Located, Place, Text};
-use crate::error::{Error, Result};
-use crate::facts::{Facts, Platform, Profile};
-use crate::files::Fingerprint;
-use crate::manifest::FILE_NAME;
-use crate::manifest::matrix::{Axis, Matrix};
-use crate::project::{OUTPUT_DIR, Project};
-use crate::recipes::toolchain::Target;
-use crate::session::Selection;
-use crate::version::Version;
+use gpukiln_base::{Error, Fingerprint, Located, Place, Platform, Result, Text, Version};
+use gpukiln_compilers::Profile;
+use gpukiln_project::manifest::FILE_NAME;
+use gpukiln_project::manifest::matrix_table::{Axis, Matrix};
+use gpukiln_project::{OUTPUT_DIR, Project, Selection};
+use gpukiln_toolchains::{Facts, Target, Vocabulary};
 
 /// Beyond this, features are too many to name a folder by.
 const LONGEST_FOLDER_NAME: usize = 80;

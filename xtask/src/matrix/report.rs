@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use camino::Utf8Path;
+use gpukiln_base::{Error, Result, Version, words};
+use gpukiln_compilers::Profile;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::Shard;
-use crate::document::words;
-use crate::error::{Error, Result};
-use crate::facts::Profile;
 use crate::testing::{self, TestResult};
-use crate::version::Version;
 
 words! {
     /// Where two machines tried a cell, the later status in this list says more.
@@ -22,7 +21,7 @@ words! {
 pub struct Report {
     pub cells: Vec<CellResult>,
     /// The cells that `--fail-fast` kept from starting.
-    pub not_run: Vec<String>,
+    pub not_run: IndexSet<String>,
     pub shard: Option<Shard>,
     /// For how long at least one cell was being set up or built.
     pub build_seconds: f64,
@@ -140,7 +139,7 @@ impl Report {
                     None => whole.cells.push(cell),
                 }
             }
-            crate::lists::add_new(&mut whole.not_run, &not_run);
+            whole.not_run.extend(not_run);
             whole.build_seconds += build_seconds;
             whole.seconds += seconds;
         }
@@ -155,7 +154,7 @@ fn require_all_shards(shards: &[&Shard]) -> Result<()> {
         let has = |index| shards.contains(&&Shard { index, count: *count, of: of.clone() });
         if let Some(index) = (1..=*count).find(|&index| !has(index)) {
             let cure = match shards.iter().any(|other| other.of != *of || other.count != *count) {
-                true => "these shards divide different cells, or into different numbers of parts",
+                true => "these shards divide different cells, or into different numbers of shards",
                 false => "run that shard again, with `--report FILE`",
             };
             let message = format!("the report of shard {index}/{count} is missing");

@@ -2,14 +2,12 @@
 
 use std::str::FromStr;
 
+use gpukiln_base::{Error, Fingerprint, Result, Text, suggest};
+use gpukiln_compilers::Profile;
+use gpukiln_project::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 
 use super::Cell;
-use crate::document::Text;
-use crate::error::{Error, Result, suggest};
-use crate::facts::Profile;
-use crate::files::Fingerprint;
-use crate::manifest::Manifest;
 
 /// A cell is taken if it meets all that is given.
 pub struct Filter<'a> {
@@ -60,12 +58,12 @@ impl Filter<'_> {
     }
 }
 
-/// The `index`th of `count` parts, from 1.
+/// The `index`th of `count` shards, from 1.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shard {
     pub index: u16,
     pub count: u16,
-    /// A hash of the cells that were divided, so that parts of different wholes are not joined.
+    /// A hash of the cells that were divided, so that shards of different wholes are not joined.
     pub of: String,
 }
 

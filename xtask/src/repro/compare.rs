@@ -5,13 +5,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{IoContext, Result, files};
 use object::read::archive::ArchiveFile;
 use object::read::macho::{FatArch, MachOFatFile32};
 use object::{Object, ObjectSection};
 use walkdir::WalkDir;
-
-use crate::error::{IoContext, Result};
-use crate::files;
 
 #[derive(Debug)]
 pub struct Comparison {

@@ -1,25 +1,22 @@
 //! Builds twice, as two people on two machines would, and compares.
 
 mod compare;
-mod place;
+mod copy;
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{Context, IoContext, Result, files};
+use gpukiln_engine::{Caching, Graph, Runner, Step};
+use gpukiln_project::install::Record;
+use gpukiln_project::{
+    Content, OUTPUT_DIR, Options, Plan, Project, Provision, Selection, Session, build, manifest,
+};
+use gpukiln_toolchains::{Source, Store};
+use rustix::fs::Mode;
+use rustix::process::umask;
 use serde::Serialize;
-
-use crate::build::{self, Options};
-use crate::context::Context;
-use crate::error::{IoContext, Result};
-use crate::facts::Source;
-use crate::install::Record;
-use crate::packages::Store;
-use crate::plan::{Content, Graph, Plan};
-use crate::project::{OUTPUT_DIR, Project};
-use crate::run::Runner;
-use crate::session::{Provision, Session};
-use crate::{files, manifest};
 
 /// The second builder's environment.
 const OTHER_PERSON: [(&str, &str); 5] = [
@@ -68,22 +65,22 @@ pub struct Divergence {
 /// Builds two copies of the session's project without the cache. The second has another folder,
 /// toolchain folder, time, time zone, locale, user name, umask, job count and ambient flags.
 pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) -> Result<Verdict> {
-    let (context, root) = (session.context, &session.project.root);
+    let (context, root) = (session.context(), &session.project().root);
     let dir = root.join(OUTPUT_DIR).join("repro");
     let waiting = || context.observer.status("Waiting", "for another `gpukiln repro`");
     let lock = dir.with_extension("lock");
     let _guard = files::lock(&lock, waiting)?;
     files::remove_own(&dir)?;
 
-    let levels = place::levels_above(&fs::read_to_string(manifest).cannot("read", manifest)?);
+    let levels = copy::levels_above(&fs::read_to_string(manifest).cannot("read", manifest)?);
     let skipped =
         [root.join("target"), root.join(".git"), context.home.clone(), context.env.cache_dir()?];
     let name = manifest.file_name().unwrap_or(manifest::FILE_NAME);
     let copy =
-        |base| Project::load(&place::copy(root, &dir.join(base), levels, &skipped)?.join(name));
+        |base| Project::load(&copy::copy(root, &dir.join(base), levels, &skipped)?.join(name));
 
-    let runner = Runner::new(context, jobs, false)?;
-    let first = Attempt::build("first", context, &copy("first")?, session, &runner)?;
+    let runner = Runner::new(context, jobs, Caching::Off)?;
+    let first = Attempt::build("first", context, &copy("first")?, session.selection(), &runner)?;
 
     // The toolchain is installed anew, but from the packages that are here already.
     let home = tempfile::Builder::new().prefix("repro-").tempdir_in(&context.home);
@@ -93,24 +90,24 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
     if packages.exists() {
         symlink(&packages, home_path.join(Store::PACKAGES)).cannot("link to", &packages)?;
     }
-    let flags = OTHER_FLAGS.into_iter().filter(|_| session.facts.source == Source::Managed);
+    let flags = OTHER_FLAGS.into_iter().filter(|_| session.facts().source == Source::Managed);
     let variables = OTHER_PERSON.into_iter().chain(flags);
     let env = context.env.with(variables.chain([("GPUKILN_HOME", home_path.as_str())]));
     let other =
         Context { offline: context.offline, ..Context::new(env, context.observer.clone())? };
-    let other_jobs = if runner.pool.jobs == 1 { 2 } else { runner.pool.jobs - 1 };
+    let other_jobs = if runner.pool().jobs == 1 { 2 } else { runner.pool().jobs - 1 };
     let second = {
         let (project, _umask) = (copy("second/elsewhere")?, OtherUmask::set());
-        let runner = Runner::new(&other, Some(other_jobs), false)?;
-        Attempt::build("second", &other, &project, session, &runner)?
+        let runner = Runner::new(&other, Some(other_jobs), Caching::Off)?;
+        Attempt::build("second", &other, &project, session.selection(), &runner)?
     };
 
     let mut comparison = compare::trees(&first.out, &second.out)?;
     if comparison.differing.len() > 1 {
         // It lists the hashes of the others.
-        comparison.differing.remove(&Record::path(&session.project.manifest.project.name));
+        comparison.differing.remove(&Record::path(&session.project().manifest.project.name));
     }
-    let graph = Graph::new(&first.plan.steps)?;
+    let graph = Graph::new(&first.steps)?;
     let explain = |(file, places): (Utf8PathBuf, _)| Difference {
         first_step: first.divergence(&second, &graph, &file),
         file,
@@ -127,6 +124,7 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
 /// One of the two builds.
 struct Attempt {
     plan: Plan,
+    steps: Vec<Step>,
     out: Utf8PathBuf,
 }
 
@@ -135,13 +133,13 @@ impl Attempt {
         which: &str,
         context: &Context,
         project: &Project,
-        like: &Session<'_>,
+        selection: &Selection,
         runner: &Runner,
     ) -> Result<Self> {
         context.observer.status("Building", &format!("the {which} copy"));
-        let session = Session::open(context, project, &like.selection, Provision::Install)?;
-        let build = build::build(&session, runner, &Options::default())?;
-        Ok(Self { plan: build.plan, out: build.out })
+        let session = Session::open(context, project, selection, Provision::Install)?;
+        let build = build(&session, runner, &Options::default())?;
+        Ok(Self { plan: build.plan, steps: build.steps, out: build.out })
     }
 
     /// Follows an installed file back through the steps whose outputs differ, as far as they do.
@@ -151,14 +149,14 @@ impl Attempt {
             let [ours, theirs] =
                 [self, other].map(|it| fs::read(it.plan.roots.absolute(path)).ok());
             let places = compare::contents(&ours?, &theirs?);
-            let id = self.plan.steps[step].id.clone();
+            let id = self.steps[step].id.clone();
             (!places.is_empty()).then(|| (step, Divergence { id, output: path.clone(), places }))
         };
         let (Content::File(path) | Content::Binary(path)) = self.plan.installs.get(file)? else {
             return None;
         };
         let earlier = |(step, _): &(usize, _)| {
-            let step = &self.plan.steps[*step];
+            let step = &self.steps[*step];
             step.inputs.iter().chain(&*step.after).find_map(differs)
         };
         std::iter::successors(differs(path), earlier).last().map(|(_, divergence)| divergence)
@@ -166,14 +164,14 @@ impl Attempt {
 }
 
 /// While this lives, new files get other permissions than they did.
-struct OtherUmask(libc::mode_t);
+struct OtherUmask(Mode);
 
 impl OtherUmask {
     fn set() -> Self {
-        // SAFETY: `umask` only swaps a number, and cannot fail.
-        let before = unsafe { libc::umask(0o077) };
-        if before == 0o077 {
-            unsafe { libc::umask(0o022) };
+        let [private, usual] = [Mode::RWXG | Mode::RWXO, Mode::WGRP | Mode::WOTH];
+        let before = umask(private);
+        if before == private {
+            umask(usual);
         }
         Self(before)
     }
@@ -181,7 +179,6 @@ impl OtherUmask {
 
 impl Drop for OtherUmask {
     fn drop(&mut self) {
-        // SAFETY: as above.
-        unsafe { libc::umask(self.0) };
+        umask(self.0);
     }
 }

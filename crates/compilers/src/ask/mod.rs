@@ -1,0 +1,131 @@
+//! What GCC, Clang and their linkers say that they read, for where they cannot be watched.
+//!
+//! Their word is taken only if the program is a true compiler and the tables account for every
+//! option of the call.
+
+mod includes;
+mod linker;
+mod preprocessor;
+mod signs;
+
+use std::fs::File;
+use std::io::Read;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_engine::look::{self, Aspect};
+use gpukiln_engine::{Asking, Command, Forecast, Inquiry, Reads, Roots, Unseen};
+
+use crate::options::{Driver, Goal, Line, Program, Role, is_source};
+
+/// For a call of a compiler's driver, whether it compiles or links.
+pub const COMPILER: Reads = Reads::Asked(&Compiler);
+
+/// Variables that bring in options or programs of their own.
+const REDIRECTIONS: [&str; 4] =
+    ["COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS", "GCC_COMPARE_DEBUG"];
+
+type Questions = Vec<(Utf8PathBuf, Aspect)>;
+
+/// A failure says why it is not known. "It" is the command.
+type Known<T> = Result<T, String>;
+
+struct Compiler;
+
+impl Inquiry for Compiler {
+    fn before(&self, asking: &Asking<'_>) -> Known<Forecast> {
+        let (driver, line) = understand(asking)?;
+        let files = line.response_files.iter().map(|(_, file)| (look::tidy(file), Aspect::Content));
+        let mut forecast = Forecast { questions: files.collect(), args: vec![] };
+        forecast.questions.extend(helpers(asking, driver)?);
+        let links = line.goal() == Goal::Link;
+        let sources: Vec<&str> = match links {
+            true => line.operands().into_iter().filter(|name| is_source(name)).collect(),
+            false => line.operands(),
+        };
+        match sources[..] {
+            [] => {}
+            [source] => {
+                forecast.questions.extend(preprocessor::ask(asking, driver, &line, source)?)
+            }
+            _ => return Err("it compiles several sources".into()),
+        }
+        if links {
+            forecast.args = linker::report_args(asking, &line);
+        }
+        Ok(forecast)
+    }
+
+    fn after(&self, asking: &Asking<'_>) -> Known<Questions> {
+        linker::read_report(asking, &understand(asking)?.1)
+    }
+
+    fn unseen(&self, command: &Command, roots: &Roots, read: &[&Utf8Path]) -> Unseen {
+        signs::unseen(command, roots, read)
+    }
+
+    /// Clang looks for the machine's distribution, for defaults that a locked toolchain sets itself.
+    fn irrelevant(&self) -> &'static [&'static str] {
+        &[
+            "/etc/os-release",
+            "/usr/lib/os-release",
+            "/etc/lsb-release",
+            "/etc/debian_version",
+            "/etc/redhat-release",
+            "/etc/SuSE-release",
+            "/etc/gentoo-release",
+        ]
+    }
+}
+
+fn understand(asking: &Asking<'_>) -> Known<(Driver, Line)> {
+    let command = asking.command;
+    let program = asking.cwd.join(&command.tool.path);
+    let driver = match Driver::of(&program, asking.probes) {
+        None => return Err(format!("{} is a wrapper, which may read anything", command.tool.path)),
+        Some(Driver::Nvcc) => return Err("nvcc does not say all that its programs read".into()),
+        Some(driver) => driver,
+    };
+    if let Some(name) = REDIRECTIONS.iter().find(|name| command.env.contains_key(**name)) {
+        return Err(format!("{name} makes its compiler another"));
+    }
+    let line = Line::parse(Program::Gcc, command.argv().skip(1), asking.cwd);
+    let is_for_gpus =
+        |name: &str| ["cu", "cuda", "hip"].contains(&name.rsplit('.').next().unwrap_or(name));
+    if line.last("-x").map_or_else(|| line.operands().into_iter().any(is_for_gpus), is_for_gpus) {
+        return Err("Clang does not say what its programs for GPUs read".into());
+    }
+    match line.unaccounted() {
+        Some(arg) if arg.role == Role::Unknown => {
+            Err(format!("`{}` is an unknown option", arg.text()))
+        }
+        Some(arg) => Err(format!("`{}` may use files that no tool lists", arg.text())),
+        None => Ok((driver, line)),
+    }
+}
+
+/// The assembler and the linker that a compiler of the system finds on `PATH`.
+fn helpers(asking: &Asking<'_>, driver: Driver) -> Known<Questions> {
+    let (command, mut questions) = (asking.command, vec![]);
+    let folders =
+        command.env.get("PATH").filter(|_| !asking.roots.is_immutable(&command.tool.path));
+    for name in ["as", "ld"].into_iter().skip(usize::from(driver != Driver::Gcc)) {
+        for folder in folders.into_iter().flat_map(|folders| folders.split(':')) {
+            let place = look::tidy(&asking.cwd.join(folder).join(name));
+            let start = start_of(&place);
+            if start.as_ref().is_some_and(|start| start.starts_with(b"#!")) {
+                return Err(format!("{place} is a wrapper, which may read anything"));
+            }
+            questions.push((place, Aspect::Content));
+            if start.is_some() {
+                break;
+            }
+        }
+    }
+    Ok(questions)
+}
+
+/// Enough of a file to tell its kind.
+fn start_of(file: &Utf8Path) -> Option<Vec<u8>> {
+    let mut start = vec![];
+    File::open(file).ok()?.take(8).read_to_end(&mut start).ok().map(|_| start)
+}

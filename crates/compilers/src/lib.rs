@@ -1,0 +1,17 @@
+//! Writes and reads the command lines of GCC, Clang and nvcc, and splits nvcc into steps.
+
+pub mod ask;
+mod cuda_arch;
+mod flags;
+mod language;
+mod libraries;
+mod manners;
+pub mod nvcc;
+pub mod options;
+pub mod render;
+
+pub use self::cuda_arch::{ArchChoice, Code, CudaArch};
+pub use self::flags::{Define, Flags, Profile, is_identifier};
+pub use self::language::{Language, Standard, is_header};
+pub use self::libraries::{Link, Linkage, find_library, last_mentions, library_name, link_name};
+pub use self::manners::HABITS;

@@ -1,0 +1,298 @@
+//! The steps of a compile: preprocess and cudafe++ for the host; preprocess, cicc and ptxas for
+//! each architecture; then fatbinary and the host compiler.
+//!
+//! nvcc names an intermediate file after the source and after the other architectures of the call.
+//! Here each virtual architecture has a folder with the same plain names, so that adding an
+//! architecture changes no argument of the others.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::files;
+use gpukiln_engine::{Action, Command, Step};
+
+use super::call::{self, OUTPUT, SOURCE};
+use super::listing::{Line, Stage};
+use super::markers::{self, Markers, Replacement};
+use super::module_id::{self, NameModule};
+use super::share::{self, SharedCicc};
+use super::splitting::{Splitting, intermediate};
+use super::{CiccClass, Understood};
+
+/// The options after which a tool names a file that it writes.
+const WRITES: &[&str] = &[
+    "-o",
+    "-olto",
+    "--gen_c_file_name",
+    "--gen_device_file_name",
+    "--stub_file_name",
+    "--module_id_file_name",
+    "--create=",
+    "--embedded-fatbin=",
+];
+
+/// Our names for files that no argument of their reader names.
+const MODULE_ID: &str = "unit.module_id";
+const STUB: &str = "unit.cudafe1.stub.c";
+const EMBEDDED: &str = "unit.fatbin.c";
+
+pub fn steps(
+    splitting: Splitting<'_>,
+    classes: &[CiccClass],
+    lists_headers: bool,
+) -> Understood<Vec<Step>> {
+    let lines = &splitting.listing.lines;
+    if !lines.iter().any(|line| line.stage == Stage::Cicc) {
+        return Err("it compiles no device code".into());
+    }
+    let words =
+        lines.iter().take(1).flat_map(|line| &line.args).map(|arg| splitting.call.fill(arg));
+    let prefix_maps: Vec<_> = words
+        .filter_map(|word| {
+            call::prefix_map(&word)
+                .map(|(_, from, to)| Replacement { from: from.into(), to: to.into() })
+        })
+        .collect();
+    let mut compile = Compile {
+        source: markers::rename(&splitting.call.source, &prefix_maps),
+        names: names(lines),
+        written: vec![],
+        checks: vec![],
+        sharers: vec![],
+        prefix_maps,
+        classes,
+        lists_headers,
+        splitting,
+    };
+    let mut lines: Vec<&Line> = lines.iter().collect();
+    if lists_headers {
+        // Then nvcc first preprocesses for each architecture, and then for the host.
+        let is_for_host =
+            |line: &Line| !line.args.iter().any(|arg| arg.starts_with("-D__CUDA_ARCH__="));
+        lines.sort_by_key(|line| {
+            (line.stage != Stage::Preprocess, line.stage == Stage::Preprocess && is_for_host(line))
+        });
+    }
+    let steps = lines.iter().map(|line| compile.step(line)).collect::<Understood<_>>()?;
+    compile.splitting.finish(steps)
+}
+
+/// nvcc's name for a file, with no architectures in it and `unit` for the source's stem.
+fn plain(name: &str) -> String {
+    let is_kept = |piece: &&str| !piece.starts_with("compute_") && !piece.starts_with("sm_");
+    name.split('.').filter(is_kept).collect::<Vec<_>>().join(".").replace(SOURCE, "unit")
+}
+
+fn folder_of(name: &str) -> &str {
+    name.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// Our path, within the folder of intermediate files, for each of nvcc's names.
+fn names(lines: &[Line]) -> HashMap<&str, String> {
+    let mut names: HashMap<&str, String> = HashMap::new();
+    for line in lines {
+        let arch = line.value("-arch").unwrap_or_default();
+        let mut folder = String::new();
+        for (_, name, _) in line.args.iter().filter_map(|arg| intermediate(arg)) {
+            let ours = match (line.stage, names.get(name)) {
+                (Stage::Cicc, _) if plain(name) != MODULE_ID => format!("{arch}/{}", plain(name)),
+                (_, Some(known)) => known.clone(),
+                (Stage::Ptxas, None) => format!("{folder}/{arch}.cubin"),
+                (_, None) => plain(name),
+            };
+            folder = folder_of(&ours).into();
+            names.insert(name, ours);
+        }
+    }
+    names
+}
+
+struct Compile<'a> {
+    splitting: Splitting<'a>,
+    classes: &'a [CiccClass],
+    lists_headers: bool,
+    names: HashMap<&'a str, String>,
+    prefix_maps: Vec<Replacement>,
+    /// The source as device code and its symbols know it.
+    source: String,
+    /// The intermediate files of the steps so far.
+    written: Vec<String>,
+    /// The outputs of steps that only validate PTX.
+    checks: Vec<Utf8PathBuf>,
+    /// The cicc steps so far whose results another architecture may take.
+    sharers: Vec<share::Sibling>,
+}
+
+/// A line with our names in it.
+#[derive(Default)]
+struct Wired {
+    args: Vec<String>,
+    /// Within the folder of intermediate files.
+    reads: Vec<String>,
+    writes: Vec<String>,
+    makes_output: bool,
+}
+
+impl Compile<'_> {
+    /// Translates a line for a tool that runs in `folder`, or where nvcc would.
+    fn wire(&mut self, line: &Line, folder: Option<&str>) -> Understood<Wired> {
+        let mut wired = Wired::default();
+        let mut option = "";
+        for arg in &line.args {
+            let word = if let Some((before, name, after)) = intermediate(arg) {
+                let ours = &self.names[name];
+                if self.written.contains(ours) {
+                    wired.reads.push(ours.clone());
+                } else if WRITES.contains(&if before.is_empty() { option } else { before }) {
+                    wired.writes.push(ours.clone());
+                } else {
+                    return Err(format!("no step of its plan writes the `{ours}` file"));
+                }
+                let path = match folder {
+                    None => self.splitting.spelt(ours),
+                    Some(folder) => files::relative(ours.as_ref(), folder.as_ref()).into(),
+                };
+                format!("{before}{path}{after}")
+            } else if let Some(before) = arg.strip_suffix(OUTPUT) {
+                wired.makes_output = true;
+                let name = self.splitting.output.file_name().unwrap_or_default();
+                match folder {
+                    None => format!("{before}{}", self.splitting.call.output),
+                    Some("") => format!("{before}../{name}"),
+                    Some(_) => format!("{before}../../{name}"),
+                }
+            } else if let Some((before, _)) = arg.split_once(SOURCE) {
+                match (option, folder) {
+                    ("--stub_file_name" | "--include_file_name", _) => plain(arg),
+                    // Its hash is in the names of anonymous namespaces.
+                    ("--orig_src_path_name", _) => self.source.clone(),
+                    (_, Some(_)) => format!("{before}{}", self.source),
+                    (_, None) => format!("{before}{}", self.splitting.call.source),
+                }
+            } else {
+                self.splitting.call.fill(arg)
+            };
+            wired.args.push(word);
+            option = arg;
+        }
+        self.written.extend_from_slice(&wired.writes);
+        Ok(wired)
+    }
+
+    fn step(&mut self, line: &Line) -> Understood<Step> {
+        let arch = line.value("-arch").unwrap_or_default();
+        let first_file = line.args.iter().find_map(|arg| intermediate(arg));
+        let first_folder =
+            first_file.map_or("", |(_, name, _)| folder_of(&self.names[name])).to_owned();
+        let folder = match line.stage {
+            Stage::Preprocess | Stage::HostCompile => None,
+            Stage::Cudafe | Stage::Fatbinary => Some(""),
+            Stage::Cicc => Some(arch),
+            Stage::Ptxas => Some(first_folder.as_str()),
+            Stage::Nvlink => return Err("its plan links device code in a compile".into()),
+        };
+        let Wired { args, mut reads, mut writes, makes_output } = self.wire(line, folder)?;
+        let mut command = match folder {
+            Some(folder) => self.splitting.command_in(folder, line, args),
+            None => self.splitting.command_in_place(line, args),
+        };
+        let class = self.classes.iter().find(|class| line.stage == Stage::Cicc && class.has(arch));
+        // Files that nothing reads are not worth a place in the cache.
+        writes.retain(|name| match Utf8Path::new(name).file_name() {
+            Some("unit.cudafe1.c" | "unit.fatbin") => false,
+            Some(share::DEVICE_SOURCE) => class.is_some(),
+            _ => true,
+        });
+
+        let whole = self.splitting.whole;
+        let mut detail = arch.to_owned();
+        let (mut inputs, mut after) = (vec![], Arc::default());
+        match line.stage {
+            Stage::Preprocess => {
+                let [output] = &writes[..] else { return Err("it only preprocesses".into()) };
+                self.splitting.guard(&mut command, output);
+                let list =
+                    self.lists_headers.then(|| self.splitting.work.join(format!("{output}.files")));
+                command.file_lists.extend(list.clone());
+                command.finisher =
+                    Some(Arc::new(Markers { prefixes: self.prefix_maps.clone(), list }));
+                detail = first_folder;
+                (inputs, after) = (whole.inputs.clone(), whole.after.clone());
+            }
+            Stage::Ptxas => {
+                // Several virtual architectures may be assembled for one real one.
+                if arch.strip_prefix("sm_") != first_folder.strip_prefix("compute_") {
+                    detail = format!("{first_folder} for {arch}");
+                }
+                if writes.is_empty() && !makes_output {
+                    writes.push(format!("{first_folder}/{arch}.checked"));
+                    command.stdout = Some(self.splitting.work.join(&writes[0]));
+                    self.checks.extend(command.stdout.clone());
+                }
+            }
+            Stage::Fatbinary => after = self.checks.as_slice().into(),
+            Stage::HostCompile => {
+                let stub = self.stub()?;
+                let search = [folder_of(&stub), "."].map(|folder| self.splitting.spelt(folder));
+                command
+                    .args
+                    .splice(..0, search.into_iter().flat_map(|dir| ["-iquote".into(), dir]));
+                reads.extend([stub, EMBEDDED.into()]);
+                after = whole.after.clone();
+            }
+            // For `-ptx`. cicc writes the module id only along with the stubs.
+            Stage::Cicc if line.value("--stub_file_name").is_none() => {
+                let files = [
+                    ["--gen_c_file_name", "unit.cudafe1.c"],
+                    ["--stub_file_name", STUB],
+                    ["--gen_device_file_name", share::DEVICE_SOURCE],
+                ];
+                command.args.splice(..0, files.as_flattened().iter().map(|&word| word.into()));
+            }
+            Stage::Cudafe | Stage::Cicc | Stage::Nvlink => {}
+        }
+        if let Some(missing) = reads.iter().find(|name| !self.written.contains(name)) {
+            return Err(format!("no step of its plan writes the `{missing}` file"));
+        }
+
+        let in_work = |names: &[String]| -> Vec<Utf8PathBuf> {
+            names.iter().map(|name| self.splitting.work.join(name)).collect()
+        };
+        inputs.extend(in_work(&reads));
+        let mut outputs = in_work(&writes);
+        outputs.extend(makes_output.then(|| self.splitting.output.into()));
+        let action = self.action(command, arch, class, &mut inputs, &outputs);
+        Ok(Step { inputs, after, outputs, ..self.splitting.step(line.stage, &detail, action) })
+    }
+
+    /// The host compiler includes the launch stubs of one architecture, which cudafe++ is told.
+    fn stub(&self) -> Understood<String> {
+        let cudafe = self.splitting.listing.lines.iter().find(|line| line.stage == Stage::Cudafe);
+        let stub = cudafe.and_then(|line| self.names.get(line.value("--stub_file_name")?));
+        let stub = stub.filter(|stub| stub.ends_with(STUB));
+        stub.cloned().ok_or_else(|| "no step of its plan writes the launch stubs".into())
+    }
+
+    /// Runs `command`, in a way of our own if it names the module or can share another's result.
+    fn action(
+        &mut self,
+        command: Command,
+        arch: &str,
+        class: Option<&CiccClass>,
+        inputs: &mut Vec<Utf8PathBuf>,
+        outputs: &[Utf8PathBuf],
+    ) -> Action {
+        if command.args.iter().any(|arg| arg == module_id::GENERATE) {
+            let file = self.splitting.work.join(MODULE_ID);
+            let salt = self.splitting.roots.to_stable(&self.splitting.call.output).into_owned();
+            return Action::Script(Arc::new(NameModule { command, file, salt }));
+        }
+        match class {
+            Some(class) => {
+                SharedCicc::plan(command, arch, class, &mut self.sharers, inputs, outputs)
+            }
+            None => Action::Run(command),
+        }
+    }
+}

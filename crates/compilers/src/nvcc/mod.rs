@@ -1,0 +1,165 @@
+//! Splits an nvcc call into nvcc's own steps, so that they run side by side, are cached one by
+//! one, and give the same bytes wherever they run.
+//!
+//! A [`Call`] is the command line with its names taken out. `nvcc --dryrun` turns that into a
+//! [`Listing`], from which `compile_steps` or `link_steps` makes steps. Whatever one of them does
+//! not understand is left to nvcc whole.
+
+mod call;
+mod compile_steps;
+mod header_rule;
+mod link_steps;
+mod listing;
+mod markers;
+mod module_id;
+mod share;
+mod splitting;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use gpukiln_base::{Probes, Question, Result};
+use gpukiln_engine::{Action, Command, Roots, Step, Tool};
+use indexmap::IndexSet;
+
+use self::call::{Call, Goal};
+pub use self::header_rule::depfile;
+use self::listing::Listing;
+pub use self::share::CiccClass;
+use self::splitting::Splitting;
+use crate::options::{Driver, Line, Program};
+
+/// What it takes to split the calls of one nvcc.
+pub struct Splitter<'a> {
+    pub nvcc: &'a Arc<Tool>,
+    /// The compiler that `-ccbin` names.
+    pub host: &'a Arc<Tool>,
+    pub probes: &'a Probes,
+    pub roots: &'a Roots,
+    /// Empty to run cicc for every architecture.
+    pub shared_cicc: &'a [CiccClass],
+    /// Gives each preprocessing step the list of files that [`depfile`] takes.
+    pub lists_headers: bool,
+}
+
+#[derive(Default)]
+pub struct Split {
+    pub steps: Vec<Step>,
+    /// What nvcc said of its command lines.
+    pub warnings: IndexSet<String>,
+    /// Why calls stayed whole.
+    pub notes: Vec<String>,
+}
+
+/// Why a call stays whole. "It" is the call.
+type Understood<T> = std::result::Result<T, String>;
+
+/// Replaces each step that runs `splitter.nvcc` with nvcc's own steps. The last of those has the
+/// step's id and output.
+pub fn split(steps: Vec<Step>, splitter: &Splitter<'_>) -> Result<Split> {
+    let mut listings = HashMap::new();
+    let mut split = Split::default();
+    let mut whole: Vec<(String, String, usize)> = vec![];
+    for step in steps {
+        let pieces = match &step.action {
+            Action::Run(command) if Arc::ptr_eq(&command.tool, splitter.nvcc) => {
+                splitter.steps_of(&step, command, &mut listings, &mut split.warnings)?
+            }
+            _ => {
+                split.steps.push(step);
+                continue;
+            }
+        };
+        match pieces {
+            Ok(pieces) => split.steps.extend(pieces),
+            Err(reason) => {
+                match whole.iter_mut().find(|(known, ..)| *known == reason) {
+                    Some((.., others)) => *others += 1,
+                    None => whole.push((reason, step.subject.clone(), 0)),
+                }
+                split.steps.push(step);
+            }
+        }
+    }
+    split.notes.extend(whole.into_iter().map(|(reason, first, others)| {
+        let others = if others == 0 { String::new() } else { format!(" and {others} more") };
+        format!(
+            "nvcc runs whole for {first}{others}, which is slower and not reproducible: {reason}"
+        )
+    }));
+    Ok(split)
+}
+
+impl Splitter<'_> {
+    fn steps_of(
+        &self,
+        step: &Step,
+        command: &Command,
+        listings: &mut HashMap<Vec<String>, Understood<Listing>>,
+        warnings: &mut IndexSet<String>,
+    ) -> Result<Understood<Vec<Step>>> {
+        let cwd = self.roots.absolute(command.cwd.as_deref().unwrap_or("".as_ref()));
+        let line = Line::parse(Program::Nvcc, command.argv().skip(1), &cwd);
+        // nvcc's own are read now, before any step has run. Its tools run in another folder.
+        let is_out_of_reach = |(reader, file): &&(Program, Utf8PathBuf)| match reader {
+            Program::Nvcc => self.roots.is_built(file),
+            other => !other.is_hosts(),
+        };
+        if let Some((_, file)) = line.response_files.iter().find(is_out_of_reach) {
+            return Ok(Err(format!("it takes options from {}", self.roots.spelling(file))));
+        }
+        let call = match Call::new(&line) {
+            Ok(call) => call,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let variables = command.env.iter().flat_map(|(name, value)| [name, value]);
+        let key: Vec<String> = call.template.iter().chain(variables).cloned().collect();
+        if !listings.contains_key(&key) {
+            let listing = self.dry_run(&call, command)?;
+            warnings.extend(listing.iter().flat_map(|listing| listing.warnings.clone()));
+            listings.insert(key.clone(), listing);
+        }
+        let listing = listings[&key].as_ref().map_err(String::clone);
+        Ok(listing.and_then(|listing| self.assemble(step, command, &call, listing)))
+    }
+
+    fn dry_run(&self, call: &Call, command: &Command) -> Result<Understood<Listing>> {
+        let program = &self.nvcc.path;
+        let [is_nvcc, is_host] =
+            [program, &self.host.path].map(|it| Driver::of(it, self.probes).is_some());
+        let question = Question { program, args: &call.template, env: &command.env, stdin: "" };
+        let answer = if is_nvcc && is_host && !call.is_native {
+            self.probes
+                .ask(question, &[&program.with_file_name("nvcc.profile"), &self.host.path])?
+        } else {
+            // A wrapper may say something else each time, for any reason.
+            let all = command.ambient.iter().chain(&*command.env);
+            let env = &all.map(|(name, value)| (name.clone(), value.clone())).collect();
+            Question { env, ..question }.ask()?
+        };
+        Ok(if answer.success {
+            let text = answer.stderr + &answer.stdout;
+            let listing = Listing::parse(&text, &command.env, self.nvcc, self.host);
+            listing.map(|listing| Listing { has_wrapped_host: !is_host, ..listing })
+        } else {
+            Err("`nvcc --dryrun` failed".into())
+        })
+    }
+
+    fn assemble(
+        &self,
+        step: &Step,
+        command: &Command,
+        call: &Call,
+        listing: &Listing,
+    ) -> Understood<Vec<Step>> {
+        let splitting = Splitting::new(step, command, call, listing, self.roots)?;
+        match call.goal {
+            Goal::Compile => compile_steps::steps(splitting, self.shared_cicc, self.lists_headers),
+            Goal::DeviceLink => link_steps::steps(splitting),
+        }
+    }
+}

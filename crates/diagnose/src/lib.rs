@@ -1,0 +1,6 @@
+//! Says what is wrong with a log, a machine or a source, and what to do about it.
+
+pub mod doctor;
+pub mod explain;
+mod linux_only;
+pub mod needs;

@@ -1,0 +1,27 @@
+//! Runs the steps that are out of date, through a cache, and sees what they read.
+
+mod cache;
+mod clock;
+pub mod depfile;
+mod executor;
+mod habits;
+mod ledger;
+pub mod look;
+pub mod roots;
+mod run;
+mod site;
+mod step;
+mod watch;
+
+pub use self::cache::{Cache, Caching, DiskCache, Stored};
+pub use self::executor::{Execution, Executor, Pool, Request, Slot, Usage};
+pub use self::habits::{Habits, ResponseFile};
+pub use self::ledger::Ledger;
+pub use self::roots::{Root, Roots};
+pub use self::run::{Job, Report, Runner};
+pub use self::site::Site;
+pub use self::step::{
+    Action, Asking, Command, Commands, Finisher, Forecast, Graph, Guard, Inquiry, Inspection,
+    LOCATIONS, Reads, RunStep, Script, Step, Subbuild, SubbuildEnd, Task, Tool, Unseen, Work,
+};
+pub use self::watch::{Relay, Watcher};

@@ -1,0 +1,212 @@
+//! Does a command's work: from the cache if a result there fits, and otherwise by running it.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use camino::Utf8PathBuf;
+use gpukiln_base::{Digest, Error, Outcome, Result, Stamp, files};
+
+use super::conditions::Judge;
+use super::done::Done;
+use super::footprint::Footprint;
+use super::worker::Worker;
+use super::{Job, Runner, key};
+use crate::cache::{Blob, Stored};
+use crate::executor::Request;
+use crate::site::Site;
+use crate::step::{Action, Command, Inspection, Step};
+use crate::{depfile, look};
+
+/// Keeps equal commands from running at once; the second finds the first's result in the cache.
+struct Claim<'a>(&'a Runner, Digest);
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        let (keys, released) = &self.0.in_flight;
+        keys.lock().unwrap().remove(&self.1);
+        released.notify_all();
+    }
+}
+
+impl Worker<'_> {
+    /// `inputs` are the contents of the step's inputs, and `memory` is what it is expected to need.
+    pub(super) fn run_cached(
+        &self,
+        step: &Step,
+        command: &Command,
+        inputs: &[Digest],
+        memory: u64,
+        done: &mut Done,
+    ) -> Result<()> {
+        let Job { ledger, roots, habits, observer, .. } = self.job;
+        let site = Site::new(roots, command, self.runner.home.as_deref());
+        let judge = Judge { site: &site, ledger };
+        done.was_asked = !self.runner.can_watch();
+        let key = key::of(step, &site, habits, inputs, done.was_asked);
+        let _claim = self.claim(key);
+        if self.restore(step, key, &judge, done)? {
+            return Ok(());
+        }
+
+        let promised = step.outputs.iter().chain(&command.file_lists).map(|it| roots.absolute(it));
+        let left_over: Vec<_> =
+            promised.filter(|it| !roots.is_built(it)).map(|it| (Stamp::of(&it), it)).collect();
+        let request = Request { step, site: &site, habits, memory, stop: self.stop, observer };
+        let run = self.runner.executor().execute(&request)?;
+        done.ran(run.usage);
+        (done.log, done.doubt) = (run.log, done.doubt.take().or(run.doubt));
+        let headers = self.headers(&site);
+        let failure = run.failure.as_ref().map(Error::log);
+        let inspection =
+            Inspection { step, command, root: &roots.project, headers: &headers, failure };
+        command.guards.iter().try_for_each(|guard| guard.inspect(&inspection))?;
+        match (&step.action, run.failure) {
+            (Action::Check(_), failure) => {
+                let answer = if failure.is_some() { "0\n" } else { "1\n" };
+                files::write_atomically(&roots.absolute(&step.outputs[0]), answer)?;
+                done.log.clear();
+            }
+            (_, Some(failure)) => return Err(failure),
+            (_, None) => {
+                command.finisher.iter().try_for_each(|it| it.finish(step, &roots.project))?
+            }
+        }
+        for (_, path) in left_over.iter().filter(|(before, path)| *before == Stamp::of(path)) {
+            done.doubt(format!("it did not write {path}"));
+        }
+
+        let footprint = self.footprint(step, &site, run.trace, &run.scratch, done);
+        self.check_inputs(step, run.began, done);
+        let blobs = self.collect_outputs(step, done)?;
+        self.store(step, key, &judge, &footprint, blobs, done);
+        Ok(())
+    }
+
+    fn claim(&self, key: Digest) -> Claim<'_> {
+        let (keys, released) = &self.runner.in_flight;
+        let mut keys = keys.lock().unwrap();
+        if keys.contains(&key) {
+            (self.on_idle)(true);
+            keys = released.wait_while(keys, |keys| keys.contains(&key)).unwrap();
+            (self.on_idle)(false);
+        }
+        keys.insert(key);
+        Claim(self.runner, key)
+    }
+
+    /// Returns whether the cache had a result.
+    fn restore(
+        &self,
+        step: &Step,
+        key: Digest,
+        judge: &Judge<'_>,
+        done: &mut Done,
+    ) -> Result<bool> {
+        let (site, roots) = (judge.site, self.job.roots);
+        let side_outputs =
+            |stored: &Stored| Vec::from_iter(stored.side_outputs.iter().map(|it| site.path_of(it)));
+        let places = |stored: &Stored| {
+            let declared = step.outputs.iter().map(|output| roots.absolute(output));
+            let fits = stored.file_lists.len() == site.command.file_lists.len()
+                && judge.all_hold(&stored.conditions);
+            fits.then(|| declared.chain(side_outputs(stored)).collect())
+        };
+        let Some(stored) = self.runner.cache.restore(key, &places) else { return Ok(false) };
+
+        for (path, text) in site.command.file_lists.iter().zip(&stored.file_lists) {
+            files::replace(&roots.absolute(path), &mut roots.to_real(text).as_bytes(), false)?;
+        }
+        match judge.to_watch(&stored.conditions) {
+            Some(watched) => done.read.extend(watched),
+            None => done.doubt("what it read changed while it was being restored"),
+        }
+        self.collect_outputs(step, done)?;
+        self.collect_side_outputs(&side_outputs(&stored), done);
+        done.outcome = Outcome::Cached;
+        done.log = roots.to_real(&stored.log).into();
+        done.time = self.runner.clock.elapsed() - done.start;
+        (done.millis, done.peak_memory) = (stored.millis, stored.peak_memory);
+        Ok(true)
+    }
+
+    fn store(
+        &self,
+        step: &Step,
+        key: Digest,
+        judge: &Judge<'_>,
+        footprint: &Footprint,
+        mut blobs: Vec<Blob>,
+        done: &mut Done,
+    ) -> Option<()> {
+        let (site, roots) = (judge.site, self.job.roots);
+        let side_outputs: Vec<_> =
+            footprint.side_outputs.iter().map(|(it, _)| it.clone()).collect();
+        blobs.extend(self.collect_side_outputs(&side_outputs, done)?);
+        if done.doubt.is_some() || footprint.is_unstorable {
+            return None;
+        }
+        let read =
+            |list| Some(roots.to_stable(&fs::read_to_string(roots.absolute(list)).ok()?).into());
+        let file_lists: Vec<String> =
+            site.command.file_lists.iter().map(read).collect::<Option<_>>()?;
+        let log: String = roots.to_stable(&done.log).into();
+        let declared = step.outputs.iter().map(|output| roots.absolute(output));
+        let outputs: Vec<Utf8PathBuf> = declared.chain(side_outputs.iter().cloned()).collect();
+        let texts: Vec<&str> = [&log].into_iter().chain(&file_lists).map(String::as_str).collect();
+        let name = site.namer();
+        let stored = Stored {
+            conditions: judge.conditions(footprint, &outputs, &texts),
+            outputs: blobs,
+            side_outputs: side_outputs.iter().map(|path| name(path).0).collect(),
+            file_lists,
+            log,
+            millis: done.millis,
+            peak_memory: done.peak_memory,
+        };
+        self.runner.tolerate(self.runner.cache.store(key, stored, &outputs), self.job.observer);
+        Some(())
+    }
+
+    /// The files in the command's depfile, as its guards want them.
+    fn headers(&self, site: &Site<'_>) -> Vec<Utf8PathBuf> {
+        let roots = site.roots;
+        let list = site.command.depfile.as_ref().filter(|_| !site.command.guards.is_empty());
+        let text = list.and_then(|list| fs::read(roots.absolute(list)).ok()).unwrap_or_default();
+        let names = depfile::parse(&String::from_utf8_lossy(&text)).into_iter();
+        names
+            .map(|name| roots.spelling(&files::normalize(&site.cwd.join(name))).to_owned())
+            .collect()
+    }
+
+    pub(super) fn collect_outputs(&self, step: &Step, done: &mut Done) -> Result<Vec<Blob>> {
+        let blobs = step.outputs.iter().map(|output| {
+            self.collect(output, done).ok_or_else(|| {
+                Error::invalid(format!("`{}` succeeded, but did not write {output}", step.id))
+                    .with_log(&done.log)
+                    .at(&step.origin)
+                    .hint(
+                        "`outputs` must name the files that the command writes in `${gen}`; \
+                         `${output}` is the first one's path",
+                    )
+            })
+        });
+        blobs.collect()
+    }
+
+    pub(super) fn collect_side_outputs(
+        &self,
+        paths: &[Utf8PathBuf],
+        done: &mut Done,
+    ) -> Option<Vec<Blob>> {
+        let spelt = paths.iter().map(|path| look::tidy(self.job.roots.spelling(path)));
+        Vec::from_iter(spelt.map(|path| self.collect(&path, done))).into_iter().collect()
+    }
+
+    fn collect(&self, output: &Utf8PathBuf, done: &mut Done) -> Option<Blob> {
+        let (seen, digest) = self.job.ledger.see_written(output);
+        done.written.push(seen);
+        let is_executable = fs::metadata(self.job.roots.absolute(output))
+            .is_ok_and(|file| file.permissions().mode() & 0o100 != 0);
+        Some(Blob { digest: digest?, is_executable })
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs the steps that are out of date, in parallel, through the cache.
+
+mod cached;
+mod conditions;
+mod done;
+mod footprint;
+mod key;
+mod lender;
+mod schedule;
+mod subbuild;
+mod timings;
+mod worker;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Condvar, Mutex};
+
+use camino::Utf8PathBuf;
+use gpukiln_base::{Context, Digest, Observer, Result, Variables, process};
+use rustc_hash::FxHashSet;
+
+pub use self::timings::{Report, Timing};
+use crate::cache::{self, Cache, Caching};
+use crate::clock::Clock;
+use crate::executor::{Executor, LocalExecutor, Pool};
+use crate::habits::Habits;
+use crate::ledger::Ledger;
+use crate::roots::Roots;
+use crate::step::Step;
+use crate::watch::NO_WATCH;
+
+/// The jobs, the memory and the cache that any number of plans share, also at the same time.
+pub struct Runner {
+    local: LocalExecutor,
+    cache: Box<dyn Cache>,
+    cache_has_failed: AtomicBool,
+    /// What leads a gpukiln that a subbuild starts to the same cache.
+    cache_variables: Variables,
+    /// The keys of the commands that are running, and the signal that one is no longer.
+    in_flight: (Mutex<FxHashSet<Digest>>, Condvar),
+    /// The user's.
+    home: Option<Utf8PathBuf>,
+    clock: Clock,
+}
+
+/// The steps of one build folder.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub steps: &'a [Step],
+    pub roots: &'a Roots,
+    pub habits: &'a Habits,
+    pub ledger: &'a Ledger,
+    pub observer: &'a dyn Observer,
+}
+
+impl Runner {
+    /// `jobs` defaults to the number of processors. A jobserver in the environment limits it further.
+    pub fn new(context: &Context, jobs: Option<usize>, caching: Caching) -> Result<Self> {
+        let (env, clock) = (&context.env, Clock::start());
+        let settings = env.all().iter().filter(|(name, _)| {
+            ["GPUKILN_CACHE_SIZE", "GPUKILN_MEMORY", NO_WATCH].contains(&name.as_str())
+        });
+        let mut cache_variables: Variables =
+            settings.map(|(name, value)| (name.clone(), value.clone())).collect();
+        match caching {
+            Caching::Off => cache_variables.insert("GPUKILN_NO_CACHE".into(), "1".into()),
+            _ => cache_variables.insert("GPUKILN_CACHE_DIR".into(), env.cache_dir()?.into()),
+        };
+        Ok(Self {
+            local: LocalExecutor::new(context, jobs, clock)?,
+            cache: cache::open(context, caching)?,
+            cache_has_failed: AtomicBool::new(false),
+            cache_variables,
+            in_flight: Default::default(),
+            home: env.path("HOME"),
+            clock,
+        })
+    }
+
+    /// Brings the job's outputs up to date. What succeeded is remembered even if the rest fails.
+    pub fn run(&self, job: Job<'_>) -> Result<Report> {
+        let _unfinished = process::Unfinished::begin();
+        let result = schedule::run(self, job);
+        let saved = job.ledger.save();
+        self.tolerate(self.cache.settle(), job.observer);
+        result.and_then(|report| saved.map(|()| report))
+    }
+
+    pub fn can_watch(&self) -> bool {
+        self.executor().can_watch()
+    }
+
+    /// The jobs of this machine, for work that is no step.
+    pub fn pool(&self) -> &Pool {
+        &self.local.pool
+    }
+
+    /// Where commands run. Subbuilds always run on this machine.
+    fn executor(&self) -> &dyn Executor {
+        &self.local
+    }
+
+    /// A cache that cannot be written costs one warning, not the build.
+    fn tolerate(&self, result: Result<()>, observer: &dyn Observer) {
+        if let Err(error) = result
+            && !self.cache_has_failed.swap(true, Relaxed)
+        {
+            observer.warn(&format!("results are not being cached: {}", error.message()));
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! A whole build: plan, run, install.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{Event, Result, files};
+use gpukiln_compilers::HABITS;
+use gpukiln_compilers::nvcc::{self, Split, Splitter};
+use gpukiln_engine::{Job, Ledger, Report, Roots, Runner, Step};
+use gpukiln_toolchains::compat::Releases;
+use gpukiln_toolchains::{Facts, Providers, Setup};
+use rustc_hash::FxHashSet;
+use walkdir::WalkDir;
+
+use crate::install::{self, Contents, Record};
+use crate::plan::{self, Plan, PlannedStep};
+use crate::session::Session;
+use crate::{ctest, export, universal};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Absolute. The default is `out` in the session's folder.
+    pub out: Option<Utf8PathBuf>,
+    /// Build the tests as well.
+    pub tests: bool,
+}
+
+pub struct Build {
+    /// Without its steps.
+    pub plan: Plan,
+    /// The steps as they were run, with nvcc's calls split.
+    pub steps: Vec<Step>,
+    pub report: Report,
+    /// Absolute.
+    pub out: Utf8PathBuf,
+    pub record: Record,
+    /// Keeps other builds out of the folder while its programs are in use.
+    pub ledger: Ledger,
+}
+
+pub fn build(session: &Session<'_>, runner: &Runner, options: &Options) -> Result<Build> {
+    let (project, dir) = (session.project(), session.dir());
+    let out = files::real_path(
+        &project.root.join(options.out.clone().unwrap_or_else(|| dir.join("out"))),
+    );
+    let mut made = make(session, runner, options.tests, &out)?;
+    if let Some(twin) = session.twin() {
+        made.join(session, runner, twin.facts(), make(twin, runner, options.tests, &out)?)?;
+    }
+    let Made { plan, steps, report, mut contents, ledger } = made;
+    export::add_consumer_files(
+        &project.manifest,
+        session.setup(),
+        session.parts(),
+        &plan,
+        &mut contents,
+    );
+    let about = Record::new(&project.manifest, session.setup(), session.prefixes());
+    let record = install::install(&project.root, dir, about, &contents, &out, &ledger)?;
+    ledger.save()?;
+    Ok(Build { plan, steps, report, out, record, ledger })
+}
+
+/// A plan that has been run, and what there is to install of it.
+struct Made {
+    plan: Plan,
+    steps: Vec<Step>,
+    report: Report,
+    contents: Contents,
+    ledger: Ledger,
+}
+
+fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> Result<Made> {
+    let (context, project, setup) = (session.context(), session.project(), session.setup());
+    let observer = &*context.observer;
+    let mut plan = plan::plan(session)?;
+    let hidden = vec![out.to_owned(), project.root.join("target")];
+    let ledger = Ledger::open(&plan.roots, &context.probes, hidden, observer)?;
+    remove_strays(&plan, &ledger)?;
+    plan.environments.iter().try_for_each(|environment| environment.install(context))?;
+    export::refresh_compile_commands(setup, &plan)?;
+    let steps = runnable(plan.take_steps(tests)?);
+    let roots = &plan.roots;
+    let steps = split_nvcc(session, roots, steps)?;
+    let job = Job { steps: &steps, roots, habits: &HABITS, ledger: &ledger, observer };
+    let report = runner.run(job).map_err(|error| {
+        let log = roots.shorten_paths(error.log()).into_owned();
+        Providers::advise(&project.recipes, error.with_log(log))
+    })?;
+    if tests {
+        plan.tests.extend(ctest::tests(&project.root, &setup.toolchain, &plan.suites)?);
+    }
+    install::add_parts(session.parts(), &mut plan);
+    let mut contents = plan.installs.clone();
+    install::add_runtime(context, setup, &plan, &mut contents)?;
+    Ok(Made { plan, steps, report, contents, ledger })
+}
+
+fn runnable(steps: Vec<PlannedStep>) -> Vec<Step> {
+    steps.into_iter().map(|step| step.with_kind(())).collect()
+}
+
+/// Puts nvcc's own steps in place of its calls, and says which calls stay whole.
+fn split_nvcc(session: &Session<'_>, roots: &Roots, steps: Vec<Step>) -> Result<Vec<Step>> {
+    let (context, Setup { toolchain, archs, .. }) = (session.context(), session.setup());
+    let Some(cuda) = toolchain.cuda.as_ref().filter(|_| !archs.is_empty()) else {
+        return Ok(steps);
+    };
+    let releases = Releases::load(&session.project().recipes)?;
+    let splitter = Splitter {
+        nvcc: &cuda.nvcc,
+        host: &toolchain.cxx,
+        probes: &context.probes,
+        roots,
+        shared_cicc: match session.selection().no_shared_cicc {
+            true => &[],
+            false => releases.shared_cicc(&cuda.version),
+        },
+        lists_headers: false,
+    };
+    let Split { steps, warnings, notes } = nvcc::split(steps, &splitter)?;
+    warnings.iter().chain(&notes).for_each(|note| context.observer.notify(Event::Note(note)));
+    Ok(steps)
+}
+
+impl Made {
+    /// Makes universal files from these and the other architecture's.
+    fn join(
+        &mut self,
+        session: &Session<'_>,
+        runner: &Runner,
+        twin: &Facts,
+        mut other: Self,
+    ) -> Result<()> {
+        other.ledger.save()?;
+        let (roots, observer) = (&self.plan.roots, &*session.context().observer);
+        universal::check_alike(&roots.project, &self.contents, &other.contents)?;
+        let toolchain = &session.setup().toolchain;
+        let steps =
+            &runnable(universal::join(toolchain, roots, &mut self.contents, other.contents));
+        let joins =
+            runner.run(Job { steps, roots, habits: &HABITS, ledger: &self.ledger, observer })?;
+        for timing in &mut other.report.timings {
+            timing.id = universal::twin_id(twin, &timing.id);
+        }
+        for report in [other.report, joins] {
+            self.report.fresh += report.fresh;
+            self.report.timings.extend(report.timings);
+        }
+        Ok(())
+    }
+}
+
+/// Removes headers that an earlier plan generated, which a clean build would not find.
+fn remove_strays(plan: &Plan, ledger: &Ledger) -> Result<()> {
+    let is_searched = |output: &Utf8PathBuf| {
+        plan.searched.iter().any(|dir| output.as_str().starts_with(dir.as_str()))
+    };
+    let writers = plan.steps.iter().filter(|step| step.outputs.iter().any(is_searched));
+    let written =
+        writers.flat_map(|step| [step.outputs.clone(), ledger.written_by(&step.id)].concat());
+    let planned: FxHashSet<Utf8PathBuf> =
+        written.map(|output| plan.roots.absolute(output)).collect();
+    let present = plan
+        .searched
+        .iter()
+        .flat_map(|dir| WalkDir::new(plan.roots.absolute(dir)))
+        .flatten()
+        .filter(|entry| !entry.file_type().is_dir());
+    let mut strays = present
+        .filter_map(|entry| Utf8PathBuf::try_from(entry.into_path()).ok())
+        .filter(|path| !planned.contains(path));
+    strays.try_for_each(|path| files::remove_file(&path))
+}

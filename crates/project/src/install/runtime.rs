@@ -1,0 +1,219 @@
+//! Finds the libraries that an install tree must bring in order to stand alone.
+
+use std::fs;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{Context, Fingerprint, IoContext, Probes, Result, files};
+use gpukiln_compilers::{Link, Linkage, find_library};
+use gpukiln_toolchains::Setup;
+use gpukiln_toolchains::apple::code_signature;
+use object::read::elf::{Dyn, ElfFile64};
+use object::read::macho::{LoadCommandVariant, MachOFile64};
+use object::{Endianness, elf};
+use serde::{Deserialize, Serialize};
+
+use super::Contents;
+use crate::plan::{Content, Plan};
+
+/// What the dynamic loader reads in a file.
+#[derive(Default, Serialize, Deserialize)]
+struct Dynamic {
+    soname: Option<String>,
+    needed: Vec<String>,
+}
+
+struct Shipper<'a> {
+    probes: &'a Probes,
+    setup: &'a Setup,
+    /// The folders whose libraries are ours to ship. All others belong to the machine.
+    dirs: Vec<&'a Utf8PathBuf>,
+    contents: &'a mut Contents,
+}
+
+/// Adds what the tree's programs and shared libraries load, and what its static ones link.
+pub fn add_runtime(
+    context: &Context,
+    setup: &Setup,
+    plan: &Plan,
+    contents: &mut Contents,
+) -> Result<()> {
+    let shipped = setup.dependencies.values().filter(|dependency| dependency.request.ships());
+    let own = plan.roots.absolute(&plan.roots.build).join("lib");
+    let dirs = [&own]
+        .into_iter()
+        .chain(&setup.toolchain.runtime_dirs)
+        .chain(shipped.flat_map(|dependency| &dependency.lib_dirs))
+        .collect();
+    let mut shipper = Shipper { probes: &context.probes, setup, dirs, contents };
+    for content in plan.installs.values() {
+        if let Content::Binary(path) = content {
+            shipper.ship_needs_of(&plan.roots.absolute(path))?;
+        }
+    }
+    let static_links = plan
+        .libraries
+        .iter()
+        .filter(|library| library.archive.is_some())
+        .flat_map(|library| &library.static_links);
+    for link in static_links.chain(plan.libraries.iter().flat_map(|library| &library.shared_links))
+    {
+        match link {
+            Link::File(path) if shipper.dirs.iter().any(|dir| path.parent() == Some(dir)) => {
+                shipper.ship_for_linking(path)?
+            }
+            Link::Name(name) => {
+                let found = find_library(
+                    name,
+                    &setup.toolchain.runtime_dirs,
+                    setup.facts.platform.os,
+                    Linkage::Shared,
+                );
+                found.iter().try_for_each(|path| shipper.ship_for_linking(path))?;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Shipper<'_> {
+    fn ship_needs_of(&mut self, file: &Utf8Path) -> Result<()> {
+        for name in self.dynamic(file)?.needed {
+            if let Some(path) = self
+                .dirs
+                .iter()
+                .map(|dir| dir.join(&name))
+                .find(|path| path.is_file())
+                .filter(|_| !self.is_the_machines(&name))
+            {
+                self.ship(&name, &path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A shipped library's prefix may hold a copy of one that is not ours to ship, such as MPI.
+    fn is_the_machines(&self, name: &str) -> bool {
+        let kept = self
+            .setup
+            .dependencies
+            .values()
+            .filter(|dependency| !dependency.request.ships())
+            .flat_map(|dependency| &dependency.links);
+        let stem = |name: &str| name.split('.').next().map(str::to_owned);
+        let is_it = |path: &Utf8Path| path.file_name().and_then(stem) == stem(name);
+        kept.into_iter().any(|link| matches!(link, Link::File(path) if is_it(path)))
+    }
+
+    /// Ships a library under the name that `-l` finds as well as the one that is loaded.
+    fn ship_for_linking(&mut self, path: &Utf8Path) -> Result<()> {
+        let name = path.file_name().unwrap_or_default();
+        let soname = self.dynamic(path)?.soname;
+        // Homebrew's libraries are loaded by their full paths, so a copy would never be used.
+        if soname.is_none() && path.extension() == Some("dylib") {
+            return Ok(());
+        }
+        match soname.filter(|soname| soname != name) {
+            None => self.ship(name, path),
+            Some(soname) => {
+                self.ship(&soname, path)?;
+                self.contents
+                    .entry(Utf8Path::new("lib").join(name))
+                    .or_insert(Content::Link(soname));
+                Ok(())
+            }
+        }
+    }
+
+    fn ship(&mut self, name: &str, path: &Utf8Path) -> Result<()> {
+        let place = Utf8Path::new("lib").join(name);
+        if self.contents.contains_key(&place) {
+            return Ok(());
+        }
+        self.contents.insert(place, Content::File(self.without_prefix(path)?));
+        self.ship_needs_of(path)
+    }
+
+    /// The file, or a copy if its installer wrote the prefix into it. The installer pads such a
+    /// string with NULs, and so does this, which gives the same bytes for any `GPUKILN_HOME`.
+    fn without_prefix(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
+        let Some(prefix) = self.setup.prefixes().find(|prefix| path.starts_with(&prefix.path))
+        else {
+            return Ok(path.to_owned());
+        };
+        self.probes.remember("without prefix", Fingerprint::default().add(path.as_str()), || {
+            let (mut bytes, real) =
+                (fs::read(path).cannot("read", path)?, prefix.path.as_str().as_bytes());
+            let mut source = path.to_owned();
+            let mut done = 0;
+            while let Some(start) =
+                memchr::memmem::find(&bytes[done..], real).map(|offset| done + offset)
+            {
+                done =
+                    memchr::memchr(0, &bytes[start..]).map_or(bytes.len(), |length| start + length);
+                let mut text = files::replace_bytes(&bytes[start..done], real, b"/gpukiln");
+                text.resize(done - start, 0);
+                bytes[start..done].copy_from_slice(&text);
+            }
+            if done > 0 {
+                code_signature::refresh(&mut bytes);
+                source =
+                    prefix.path.join(".gpukiln-shipped").join(path.file_name().unwrap_or_default());
+                files::write_executable(&source, bytes)?;
+            }
+            Ok((source.clone(), vec![source]))
+        })
+    }
+
+    fn dynamic(&self, path: &Utf8Path) -> Result<Dynamic> {
+        self.probes.remember("dynamic section", Fingerprint::default().add(path.as_str()), || {
+            let file = object::ReadCache::new(fs::File::open(path).cannot("read", path)?);
+            Ok((
+                read_elf(&file).or_else(|| read_macho(&file)).unwrap_or_default(),
+                vec![path.to_owned()],
+            ))
+        })
+    }
+}
+
+type Data<'a> = &'a object::ReadCache<fs::File>;
+
+fn read_elf(data: Data<'_>) -> Option<Dynamic> {
+    let file = ElfFile64::<Endianness, _>::parse(data).ok()?;
+    let (endian, sections) = (file.endian(), file.elf_section_table());
+    let (entries, strings) = sections.dynamic(endian, data).ok()??;
+    let strings = sections.strings(endian, data, strings).ok()?;
+    let values = |tag| {
+        let tagged = entries.iter().filter(move |entry| entry.tag(endian) == tag);
+        tagged.filter_map(move |entry| {
+            Some(str::from_utf8(entry.string(endian, strings).ok()?).ok()?.to_owned())
+        })
+    };
+    Some(Dynamic {
+        soname: values(elf::DT_SONAME).next(),
+        needed: values(elf::DT_NEEDED).filter(|name| !name.contains('/')).collect(),
+    })
+}
+
+/// Only what is loaded through `@rpath` can come from the tree.
+fn read_macho(data: Data<'_>) -> Option<Dynamic> {
+    let file = MachOFile64::<Endianness, _>::parse(data).ok()?;
+    let (endian, mut commands) = (file.endian(), file.macho_load_commands().ok()?);
+    let mut dynamic = Dynamic::default();
+    while let Some(command) = commands.next().ok()? {
+        let name = |name| {
+            Some(
+                str::from_utf8(command.string(endian, name).ok()?)
+                    .ok()?
+                    .strip_prefix("@rpath/")?
+                    .to_owned(),
+            )
+        };
+        match command.variant().ok()? {
+            LoadCommandVariant::Dylib(library) => dynamic.needed.extend(name(library.dylib.name)),
+            LoadCommandVariant::IdDylib(library) => dynamic.soname = name(library.dylib.name),
+            _ => {}
+        }
+    }
+    Some(dynamic)
+}

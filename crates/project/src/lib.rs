@@ -1,0 +1,22 @@
+//! Turns a manifest into a plan, and a plan into an install tree or a Makefile.
+
+mod build;
+mod clean;
+mod ctest;
+pub mod export;
+mod guards;
+pub mod install;
+pub mod manifest;
+mod parts;
+mod plan;
+mod project;
+mod session;
+mod tasks;
+mod universal;
+
+pub use self::build::{Build, Options, build};
+pub use self::clean::clean;
+pub use self::plan::{Content, Library, Plan, PlannedStep, Test, library_path, plan};
+pub use self::project::{OUTPUT_DIR, Project};
+pub use self::session::{Provision, Selection, Session, Supply};
+pub use self::universal::further_steps;

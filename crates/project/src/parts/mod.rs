@@ -1,0 +1,130 @@
+//! `[cmake.*]` parts. One step builds a part and installs it into a prefix in the build folder.
+//! Products then use that prefix as they would any dependency's.
+
+mod cmake_build;
+mod generated;
+pub mod part_files;
+mod prefix;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{Error, Pattern, Result, Text, files};
+use gpukiln_compilers::{Flags, Language, Link, is_header};
+use gpukiln_toolchains::{Dependencies, Dependency, Request, Scope};
+
+pub use self::cmake_build::CmakeBuild;
+use self::part_files::{has_language, sources};
+use crate::manifest::CmakePart;
+
+/// A part whose condition holds, and its files.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub name: Text,
+    pub settings: CmakePart,
+    /// Relative to the project, like `work`.
+    pub dir: Utf8PathBuf,
+    pub files: Vec<Utf8PathBuf>,
+    /// Holds its build folder, its prefix and its stamp.
+    pub work: Utf8PathBuf,
+}
+
+impl Part {
+    pub fn new(
+        name: &Text,
+        settings: CmakePart,
+        root: &Utf8Path,
+        build: &Utf8Path,
+        scope: &Scope,
+    ) -> Result<Self> {
+        let dir = settings.dir.as_ref().map_or(Ok(".".into()), |dir| scope.expand(dir))?;
+        let dir = files::normalize(dir.as_ref());
+        if !root.join(&dir).join("CMakeLists.txt").is_file() {
+            return Err(Error::invalid(format!("there is no CMakeLists.txt in `{dir}`"))
+                .at(&settings.dir.as_ref().unwrap_or(name).place)
+                .hint("`dir` names the CMake project's folder, starting at the manifest's own"));
+        }
+        let work = build.join("cmake").join(name.as_str());
+        let (mut files, generated) = (sources(root, &dir)?, generated::read(root, &work));
+        let pattern = |text: &Text| {
+            Pattern::new(root, &scope.expand(text)?).map_err(|error| error.at(&text.place))
+        };
+        let excluded = settings.exclude.iter().map(pattern).collect::<Result<Vec<_>>>()?;
+        files.retain(|file| {
+            !generated.contains(file) && !excluded.iter().any(|it| it.matches(file))
+        });
+        Ok(Self { name: name.clone(), files, settings, dir, work })
+    }
+
+    /// Where its `include`, `lib` and `bin` end up.
+    pub fn prefix(&self) -> Utf8PathBuf {
+        self.work.join("prefix")
+    }
+
+    /// Lists what is in the prefix, so it changes whenever any of that does.
+    pub fn stamp(&self) -> Utf8PathBuf {
+        self.work.join("stamp")
+    }
+
+    pub fn has(&self, language: Language) -> bool {
+        has_language(&self.files, language)
+    }
+
+    /// What it uses. CMake does not run in the project's `root`, so no folder is relative.
+    pub fn uses(&self, all: &Dependencies, root: &Utf8Path) -> Vec<Dependency> {
+        let mut used =
+            Vec::from_iter(all.closure([self.name.as_str()]).into_iter().skip(1).cloned());
+        for dirs in used.iter_mut().map(|it| &mut it.flags.system_includes) {
+            *dirs = dirs.iter().map(|dir| root.join(dir)).collect();
+        }
+        used
+    }
+
+    /// What using it takes. `cxx_libs` is the toolchain's C++ runtime.
+    pub fn dependency(
+        &self,
+        request: Request,
+        root: &Utf8Path,
+        scope: &Scope,
+        cxx_libs: &[String],
+    ) -> Result<Dependency> {
+        let mut includes = vec![self.prefix().join("include")];
+        includes.extend(
+            scope
+                .expand_all(&self.settings.public_include)?
+                .iter()
+                .map(|dir| files::normalize(dir.as_ref())),
+        );
+        if self.settings.public_include.is_empty() {
+            // A project that installs nothing has its headers in one of the usual places.
+            let has_headers = |dir: &Utf8PathBuf| {
+                self.files
+                    .iter()
+                    .any(|file| is_header(file) && files::normalize(&file.join("..")) == *dir)
+            };
+            let include = files::normalize(&self.dir.join("include"));
+            includes.extend(if root.join(&include).is_dir() {
+                Some(include)
+            } else {
+                Some(self.dir.clone()).filter(has_headers)
+            });
+        }
+        let lib = self.prefix().join("lib");
+        let mut links: Vec<Link> =
+            scope.expand_all(&self.settings.libs)?.into_iter().map(Link::Name).collect();
+        if !links.is_empty() {
+            links.insert(0, Link::Flag(format!("-L{lib}")));
+            let is_cxx = self.has(Language::Cxx) || self.has(Language::Cuda);
+            links.extend(cxx_libs.iter().filter(|_| is_cxx).cloned().map(Link::Name));
+        }
+        Ok(Dependency {
+            request,
+            version: None,
+            origin: format!("the CMake project in {}", self.dir),
+            root: Some(root.join(self.prefix())),
+            prefix: None,
+            flags: Flags { system_includes: includes.into_iter().collect(), ..Flags::default() },
+            links,
+            lib_dirs: vec![root.join(lib)],
+            program: None,
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! Which dependency a header belongs to.
+
+use globset::{Glob, GlobMatcher};
+use gpukiln_base::{Error, Result};
+use regex::Regex;
+
+use crate::layer::Conditional;
+use crate::recipes::{DependencyRecipe, Recipes, Shelf};
+
+/// Patterns of headers, each with the name of the recipe that has them.
+pub struct Providers(Vec<(GlobMatcher, String)>);
+
+impl Providers {
+    pub fn new(recipes: &Recipes) -> Result<Self> {
+        let mut all = Vec::new();
+        for name in recipes.names(Shelf::Dependencies) {
+            let Some(document) = recipes.get(Shelf::Dependencies, &name)? else { continue };
+            let recipe: DependencyRecipe = document.parse()?;
+            let layers = recipe.layers();
+            // Bundled headers stand in for the C library's, which says nothing about a source.
+            if layers.iter().any(|layer| layer.bundled.is_some()) {
+                continue;
+            }
+            for layer in layers {
+                let patterns =
+                    layer.header.iter().map(|header| &header.value).chain(&layer.headers);
+                let globs = patterns.filter_map(|pattern| Glob::new(pattern).ok());
+                all.extend(globs.map(|glob| (glob.compile_matcher(), name.clone())));
+            }
+        }
+        Ok(Self(all))
+    }
+
+    /// `header` is as `#include` names it.
+    pub fn of(&self, header: &str) -> Option<&str> {
+        self.0.iter().find(|(pattern, _)| pattern.is_match(header)).map(|(_, name)| name.as_str())
+    }
+
+    /// Names the cure of a compile that failed for want of a header.
+    pub fn advise(recipes: &Recipes, error: Error) -> Error {
+        let missing = Regex::new(r"fatal error: '?([^\s:']+)(?:' file not found|: No such file)")
+            .expect("the pattern is fixed");
+        let hint = missing.captures(error.log()).and_then(|found| {
+            let (header, providers) = (&found[1], Self::new(recipes).ok()?);
+            Some(match providers.of(header) {
+                Some(name) => format!(
+                    "<{header}> comes with `{name}`: add that to the `uses` of what includes it"
+                ),
+                None => format!(
+                    "add the folder or the dependency that has <{header}>; if the source is for \
+                     another system or an option, `exclude` it or turn that option off"
+                ),
+            })
+        });
+        hint.into_iter().fold(error, Error::hint)
+    }
+}

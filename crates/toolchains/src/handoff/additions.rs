@@ -1,0 +1,123 @@
+//! What a target, its fixes and some dependencies add to the commands of another build system.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::Os;
+use gpukiln_compilers::{Flags, Language, Profile, render};
+use indexmap::IndexSet;
+
+use crate::deps::Dependency;
+use crate::setup::Setup;
+
+/// Says where things are and applies the fixes. What to optimise and which libraries to link is
+/// left to that build system.
+pub struct Additions<'a> {
+    pub setup: &'a Setup,
+    pub dependencies: Vec<&'a Dependency>,
+    flags: Flags,
+}
+
+impl<'a> Additions<'a> {
+    pub fn new(setup: &'a Setup, dependencies: impl IntoIterator<Item = &'a Dependency>) -> Self {
+        let mut flags = setup.target_flags();
+        let dependencies: Vec<_> = dependencies.into_iter().collect();
+        for dependency in &dependencies {
+            // A flag such as `-fopenmp` changes what code means, so the build must ask for it.
+            flags.add(&Flags { host: vec![], ..dependency.flags.clone() });
+        }
+        let toolkit = setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.include_dir);
+        let built_in = &setup.toolchain.cc.include_dirs;
+        flags.system_includes.extend(toolkit.filter(|dir| !built_in.contains(dir)).cloned());
+        Self { setup, dependencies, flags }
+    }
+
+    /// With every dependency of the setup.
+    pub fn of_all(setup: &'a Setup) -> Self {
+        Self::new(setup, setup.dependencies.values())
+    }
+
+    /// For the compiler of a language, with those that are part of its name.
+    pub fn compile_args(&self, language: Language) -> Vec<String> {
+        let render = |flags| render::for_compiler(flags, language, Profile::Debug);
+        let nothing = Flags { pic: Some(false), ..Flags::default() };
+        let beyond_profile = render(&self.flags).split_off(render(&nothing).len());
+        let host = [self.setup.toolchain.host_compiler(language).args.clone(), beyond_profile];
+        let host = host.concat();
+        match language {
+            Language::C | Language::Cxx => host,
+            Language::Cuda => [render::for_host_compiler(&host), self.flags.cuda.clone()].concat(),
+        }
+    }
+
+    /// What follows the objects and libraries of a link.
+    pub fn link_args(&self) -> Vec<String> {
+        let setup = self.setup;
+        let mut args = setup.target_link_flags();
+        for dir in self.library_dirs(|_| true) {
+            args.push(format!("-L{dir}"));
+            if setup.facts.platform.os == Os::Linux {
+                args.extend(render::to_linker("-rpath-link", dir.as_str()));
+            }
+        }
+        args
+    }
+
+    /// Lets a program run where it was built, as one made by the system's compiler would.
+    pub fn run_path_args(&self) -> Vec<String> {
+        // The OpenCL loader must be the machine's. MPI must match the launcher on our `PATH`.
+        let is_ours = |it: &Dependency| it.request.ships() || it.request.recipe.launcher.is_some();
+        let mut dirs = IndexSet::<_>::from_iter(self.setup.toolchain.runtime_dirs.clone());
+        dirs.extend(self.library_dirs(is_ours).into_iter().filter(|dir| !dir.ends_with("stubs")));
+        dirs.iter().flat_map(|dir| render::to_linker("-rpath", dir.as_str())).collect()
+    }
+
+    fn library_dirs(&self, keep: impl Fn(&Dependency) -> bool) -> IndexSet<Utf8PathBuf> {
+        let kept = self.dependencies.iter().filter(|dependency| keep(dependency));
+        let own = kept.flat_map(|dependency| dependency.lib_dirs.clone());
+        let built_in = &self.setup.toolchain.cc.library_dirs;
+        let toolkit = self.toolkit_libraries().filter(|dir| !built_in.contains(dir));
+        let both = toolkit.iter().flat_map(|dir| [dir.clone(), dir.join("stubs")]);
+        own.chain(both.filter(|dir| dir.is_dir())).collect()
+    }
+
+    /// The folder with the CUDA runtime.
+    pub fn toolkit_libraries(&self) -> Option<Utf8PathBuf> {
+        let toolchain = &self.setup.toolchain;
+        let cuda = toolchain.cuda.as_ref()?;
+        let roots = cuda.include_dir.iter().filter_map(|dir| dir.parent()).chain([&*cuda.root]);
+        let own = roots.flat_map(|root| [root.join("lib64"), root.join("lib")]);
+        let has_runtime = |dir: &Utf8PathBuf| {
+            ["libcudart_static.a", "libcudart.so"].iter().any(|name| dir.join(name).exists())
+        };
+        own.chain(toolchain.cc.library_dirs.iter().cloned()).find(has_runtime)
+    }
+
+    /// The libraries' roots, but for the one that every build searches anyway, and the toolkit's,
+    /// in which a search for nvcc would miss the wrapper.
+    pub fn roots(&self) -> Vec<&Utf8Path> {
+        let toolkit = self.setup.toolchain.cuda.as_ref().map(|cuda| &*cuda.root);
+        let libraries = self.dependencies.iter().filter(|it| !it.request.is_tool());
+        let roots = libraries.filter_map(|dependency| dependency.root.as_deref());
+        let roots = roots.filter(|&root| root != "/usr" && Some(root) != toolkit);
+        roots.collect::<IndexSet<_>>().into_iter().collect()
+    }
+
+    /// OpenMP, on the platform where the compiler does not bring it along.
+    pub fn separate_openmp(&self) -> Option<&Dependency> {
+        let openmp = self.dependencies.iter().find(|it| it.request.name.as_str() == "openmp")?;
+        (openmp.flags.host.iter().any(|flag| flag == "-Xpreprocessor")).then_some(openmp)
+    }
+
+    /// The tools beside the archiver: each one's usual name and its path.
+    pub fn binary_tools(&self) -> Vec<(&'static str, Utf8PathBuf)> {
+        const TOOLS: &[&str] =
+            &["ar", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip"];
+        const APPLE_TOOLS: &[&str] = &["dsymutil", "install_name_tool", "lipo", "otool"];
+        let toolchain = &self.setup.toolchain;
+        let Some(stem) = toolchain.ar.path.as_str().strip_suffix("ar") else {
+            return vec![("ar", toolchain.ar.path.clone())];
+        };
+        let names = TOOLS.iter().chain(APPLE_TOOLS.iter().filter(|_| toolchain.apple.is_some()));
+        let tools = names.map(|&name| (name, Utf8PathBuf::from(format!("{stem}{name}"))));
+        tools.filter(|(_, path)| path.is_absolute() && path.is_file()).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! A toolkit laid out as NVIDIA's installer does it, which is what Makefiles expect, whether its
+//! files are really in several conda prefixes or scattered over `/usr`.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Additions, Entry, Tree};
+use crate::deps::CUDA_RUNTIME;
+use crate::toolchain::Cuda;
+
+/// What builds take from a toolkit's root, besides nvcc, the headers and the libraries.
+const LINKED: &[&str] = &[
+    "bin/bin2c",
+    "bin/compute-sanitizer",
+    "bin/cu++filt",
+    "bin/cuda-gdb",
+    "bin/cudafe++",
+    "bin/cuobjdump",
+    "bin/fatbinary",
+    "bin/nvdisasm",
+    "bin/nvlink",
+    "bin/nvprune",
+    "bin/ptxas",
+    "extras",
+    "nvvm",
+    "version.json",
+    "version.txt",
+];
+
+/// Everything but `bin/nvcc`.
+pub fn lay_out(additions: &Additions<'_>, cuda: &Cuda, home: &Utf8Path, tree: &mut Tree) {
+    for name in LINKED.iter().filter(|name| cuda.root.join(name).exists()) {
+        tree.insert(home.join(name), Entry::Link(cuda.root.join(name)));
+    }
+    // cuBLAS and its like come apart from the compiler, but belong in the same folders.
+    let libraries = additions.dependencies.iter().filter(|dependency| {
+        let mut required = dependency.request.recipe.requires.iter();
+        dependency.prefix.is_some() && required.any(|name| name.as_str() == CUDA_RUNTIME)
+    });
+    let includes = libraries.clone().flat_map(|library| &library.flags.system_includes);
+    merge(&home.join("include"), cuda.include_dir.iter().chain(includes).cloned().collect(), tree);
+    let lib_dirs = libraries.flat_map(|library| library.lib_dirs.iter().cloned());
+    let lib_dirs = additions.toolkit_libraries().into_iter().chain(lib_dirs);
+    merge(&home.join("lib64"), lib_dirs.filter(|dir| !dir.ends_with("stubs")).collect(), tree);
+    tree.insert(home.join("lib"), Entry::Link("lib64".into()));
+}
+
+/// Makes `at` show all of `sources` with as few links as it takes. Of two files the first wins.
+fn merge(at: &Utf8Path, sources: Vec<Utf8PathBuf>, tree: &mut Tree) {
+    let Some(first) = sources.first() else { return };
+    if sources.len() == 1 || !first.is_dir() {
+        tree.insert(at.to_owned(), Entry::Link(first.clone()));
+        return;
+    }
+    let mut children: BTreeMap<String, Vec<Utf8PathBuf>> = BTreeMap::new();
+    for entry in sources.iter().flat_map(|dir| dir.read_dir_utf8()).flatten().flatten() {
+        children.entry(entry.file_name().to_owned()).or_default().push(entry.into_path());
+    }
+    for (name, sources) in children {
+        merge(&at.join(name), sources, tree);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gpukiln_base::files;
+
+    use super::*;
+
+    #[test]
+    fn only_folders_that_several_sources_have_are_opened() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = Utf8Path::from_path(dir.path()).unwrap();
+        for file in ["a/both", "a/own/x", "a/stubs/cuda", "b/both", "b/stubs/cublas"] {
+            files::write_atomically(&root.join(file), "").unwrap();
+        }
+        let mut tree = Tree::new();
+        merge("lib".as_ref(), vec![root.join("a"), root.join("b")], &mut tree);
+        let links = tree.iter().map(|(path, entry)| match entry {
+            Entry::Link(to) => format!("{path} {}", to.strip_prefix(root).unwrap()),
+            other => panic!("{other:?} is no link"),
+        });
+        assert_eq!(
+            links.collect::<Vec<_>>(),
+            [
+                "lib/both a/both",
+                "lib/own a/own",
+                "lib/stubs/cublas b/stubs/cublas",
+                "lib/stubs/cuda a/stubs/cuda"
+            ]
+        );
+    }
+}

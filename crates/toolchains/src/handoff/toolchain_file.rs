@@ -1,0 +1,213 @@
+//! The CMake toolchain file of a target.
+
+use camino::Utf8Path;
+use gpukiln_base::{Arch, Os};
+use gpukiln_compilers::{Code, Language, Link, is_identifier, render};
+
+use super::Additions;
+use crate::facts::Source;
+
+/// Compilers that carry the additions themselves, so that no `set(CMAKE_C_FLAGS ...)` drops them.
+#[derive(Clone, Copy)]
+pub struct Wrapped<'a> {
+    pub cc: &'a Utf8Path,
+    pub cxx: &'a Utf8Path,
+    pub cuda_home: &'a Utf8Path,
+}
+
+/// Without `wrapped`, it names the real compilers and starts CMake's flags off with the additions.
+pub fn toolchain_file(additions: &Additions<'_>, wrapped: Option<Wrapped<'_>>) -> String {
+    let mut file = File {
+        text: format!("# Written by gpukiln for the target {:?}.\n", additions.setup.facts.target),
+        additions,
+    };
+    file.platform();
+    file.compilers(wrapped);
+    file.cuda(wrapped);
+    if wrapped.is_none() {
+        file.flags();
+    }
+    file.search_paths();
+    file.openmp();
+    file.fixes();
+    file.text
+}
+
+struct File<'a> {
+    text: String,
+    additions: &'a Additions<'a>,
+}
+
+impl File<'_> {
+    fn section(&mut self, title: &str) {
+        self.text += &format!("\n# {}\n", title.replace(['\n', '\r'], " "));
+    }
+
+    fn set(&mut self, name: &str, value: impl AsRef<str>) {
+        self.text += &format!("set({name} {})\n", quote(value.as_ref()));
+    }
+
+    fn append(&mut self, name: &str, path: &Utf8Path) {
+        self.text += &format!("list(APPEND {name} {})\n", quote(path.as_str()));
+    }
+
+    /// A cache entry, which yields to a `-D` of the user's.
+    fn preset(&mut self, name: &str, value: impl AsRef<str>) {
+        self.text +=
+            &format!("set({} {} CACHE STRING \"\")\n", name_of(name), quote(value.as_ref()));
+    }
+
+    fn platform(&mut self) {
+        let setup = self.additions.setup;
+        let facts = &setup.facts;
+        let processor = match (facts.platform.os, facts.platform.arch) {
+            (Os::Macos, Arch::Aarch64) => "arm64",
+            (_, arch) => arch.as_str(),
+        };
+        self.section("What the results run on");
+        if facts.platform.os != facts.host.os {
+            let system = if facts.platform.os == Os::Macos { "Darwin" } else { "Linux" };
+            self.set("CMAKE_SYSTEM_NAME", system);
+            self.set("CMAKE_SYSTEM_PROCESSOR", processor);
+        }
+        if facts.platform.os == Os::Linux {
+            let mut includes = setup.toolchain.cc.include_dirs.iter();
+            let libc = includes.rfind(|dir| dir.ends_with("usr/include"));
+            if let Some(root) = libc.and_then(|dir| dir.ancestors().nth(2)).filter(|it| *it != "/")
+            {
+                self.set("CMAKE_SYSROOT", root);
+            }
+            return;
+        }
+        self.preset("CMAKE_OSX_ARCHITECTURES", processor);
+        if let Some(sdk) = setup.toolchain.apple.as_ref().and_then(|apple| apple.sdk.as_ref()) {
+            self.preset("CMAKE_OSX_SYSROOT", sdk);
+        }
+        if let Some(macos) = facts.version("macos") {
+            self.preset("CMAKE_OSX_DEPLOYMENT_TARGET", macos.to_string());
+            if facts.host.os != Os::Macos {
+                // CMake reads what the linker can do off Darwin's version.
+                let darwin = if macos.major() > 10 { macos.major() + 9 } else { macos.minor() + 4 };
+                self.set("CMAKE_SYSTEM_VERSION", format!("{darwin}.0.0"));
+            }
+        }
+    }
+
+    fn compilers(&mut self, wrapped: Option<Wrapped<'_>>) {
+        let toolchain = &self.additions.setup.toolchain;
+        self.section("Tools");
+        self.set("CMAKE_C_COMPILER", wrapped.map_or(&*toolchain.cc.path, |it| it.cc));
+        self.set("CMAKE_CXX_COMPILER", wrapped.map_or(&*toolchain.cxx.path, |it| it.cxx));
+        for (name, path) in self.additions.binary_tools() {
+            let variable = if name == "ld" { "LINKER".to_owned() } else { name.to_uppercase() };
+            self.preset(&format!("CMAKE_{variable}"), path);
+        }
+    }
+
+    fn cuda(&mut self, wrapped: Option<Wrapped<'_>>) {
+        let setup = self.additions.setup;
+        let Some(cuda) = &setup.toolchain.cuda else { return };
+        let (root, nvcc, host) = match wrapped {
+            Some(Wrapped { cuda_home, cxx, .. }) => (cuda_home, cuda_home.join("bin/nvcc"), cxx),
+            None => {
+                let root = cuda.include_dir.as_ref().and_then(|dir| dir.parent());
+                (root.unwrap_or(&cuda.root), cuda.nvcc.path.clone(), &*setup.toolchain.cxx.path)
+            }
+        };
+        self.section("CUDA as a language");
+        self.set("CMAKE_CUDA_COMPILER", &nvcc);
+        self.set("CMAKE_CUDA_HOST_COMPILER", host);
+        if !setup.archs.is_empty() {
+            self.preset("CMAKE_CUDA_ARCHITECTURES", architectures(self.additions));
+        }
+        self.append("CMAKE_PREFIX_PATH", root);
+        self.section("CUDA through the old FindCUDA");
+        self.preset("CUDA_TOOLKIT_ROOT_DIR", root);
+        // FindCUDA forgets every other entry when these two differ.
+        self.text += "set(CUDA_TOOLKIT_ROOT_DIR_INTERNAL \"${CUDA_TOOLKIT_ROOT_DIR}\" CACHE \
+                      INTERNAL \"\")\n";
+        self.preset("CUDA_NVCC_EXECUTABLE", &nvcc);
+        self.preset("CUDA_HOST_COMPILER", host);
+    }
+
+    fn flags(&mut self) {
+        let additions = self.additions;
+        let line = |args: &[String]| render::command_line(args.iter().map(String::as_str));
+        self.section("Flags of the target, its fixes and its dependencies");
+        self.set("CMAKE_C_FLAGS_INIT", line(&additions.compile_args(Language::C)));
+        self.set("CMAKE_CXX_FLAGS_INIT", line(&additions.compile_args(Language::Cxx)));
+        if additions.setup.toolchain.cuda.is_some() {
+            let args = additions.compile_args(Language::Cuda);
+            self.set("CMAKE_CUDA_FLAGS_INIT", line(&args));
+            self.preset("CUDA_NVCC_FLAGS", args.join(";"));
+        }
+        // A linker may drop a library that comes before the objects that need it.
+        let (libraries, mut others): (Vec<_>, Vec<_>) =
+            additions.link_args().into_iter().partition(|arg| arg.starts_with("-l"));
+        // A Mach-O file names the objects that hold its debug information.
+        let object_prefix = additions.setup.toolchain.object_prefix.iter();
+        others.extend(object_prefix.flat_map(|option| render::to_linker(option, ".")));
+        for kind in ["EXE", "SHARED", "MODULE"] {
+            self.set(&format!("CMAKE_{kind}_LINKER_FLAGS_INIT"), line(&others));
+        }
+        for language in ["C", "CXX", "CUDA"].iter().filter(|_| !libraries.is_empty()) {
+            self.set(&format!("CMAKE_{language}_STANDARD_LIBRARIES_INIT"), line(&libraries));
+        }
+    }
+
+    fn search_paths(&mut self) {
+        let roots = self.additions.roots();
+        let tools = self.additions.dependencies.iter().filter(|it| it.request.is_tool());
+        let programs: Vec<_> = tools.filter_map(|tool| tool.bin_dir()).collect();
+        if !roots.is_empty() || !programs.is_empty() {
+            self.section("Dependencies");
+        }
+        roots.into_iter().for_each(|root| self.append("CMAKE_PREFIX_PATH", root));
+        programs.iter().for_each(|dir| self.append("CMAKE_PROGRAM_PATH", dir));
+        if self.additions.setup.facts.source == Source::Managed {
+            self.section("This machine's own libraries belong to another C library");
+            self.preset("CMAKE_SYSTEM_IGNORE_PREFIX_PATH", "/;/usr;/usr/local");
+        }
+    }
+
+    fn openmp(&mut self) {
+        let Some(openmp) = self.additions.separate_openmp() else { return };
+        let library = openmp.links.iter().find_map(|link| match link {
+            Link::File(path) => Some(path),
+            _ => None,
+        });
+        let Some(library) = library else { return };
+        self.section("OpenMP, which FindOpenMP cannot work out for this compiler");
+        for language in ["C", "CXX"] {
+            self.preset(&format!("OpenMP_{language}_FLAGS"), openmp.flags.host.join(" "));
+            self.preset(&format!("OpenMP_{language}_LIB_NAMES"), "omp");
+        }
+        self.preset("OpenMP_omp_LIBRARY", library);
+    }
+
+    fn fixes(&mut self) {
+        for fix in self.additions.setup.fixes.iter().filter(|fix| !fix.remedy.cmake.is_empty()) {
+            self.section(&format!("{}: {}", fix.id, fix.cause));
+            fix.remedy.cmake.iter().for_each(|(name, value)| self.preset(name, value));
+        }
+    }
+}
+
+/// The list as CMake spells it, where a bare number means machine code and PTX.
+pub fn architectures(additions: &Additions<'_>) -> String {
+    let archs = &additions.setup.archs;
+    let names = archs.iter().map(|arch| match arch.code {
+        Code::Default if !arch.has_ptx(archs) => format!("{arch}-real"),
+        _ => arch.to_string(),
+    });
+    names.collect::<Vec<_>>().join(";")
+}
+
+/// A quoted argument, in which nothing is expanded.
+fn quote(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
+}
+
+fn name_of(name: &str) -> String {
+    if is_identifier(name) { name.to_owned() } else { quote(name) }
+}

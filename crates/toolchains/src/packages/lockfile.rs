@@ -1,0 +1,294 @@
+//! `gpukiln.lock`: the exact packages of each target on each platform that builds it.
+
+use std::collections::BTreeMap;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{
+    Context, Document, Error, Fingerprint, Located, Platform, Result, Text, Version, files,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{PackageSet, Role, conda};
+
+const FORMAT: u64 = 1;
+const HEADER: &str = "# Written by gpukiln. Commit it; change it with `gpukiln lock --update`.\n";
+
+/// One file of a channel. Its address is left out, so the lock holds behind any mirror.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    pub channel: String,
+    pub subdir: String,
+    pub file: String,
+    pub sha256: String,
+    pub size: u64,
+}
+
+impl Package {
+    /// The file is named `NAME-VERSION-BUILD.conda`.
+    pub fn name(&self) -> &str {
+        self.file.rsplitn(3, '-').nth(2).unwrap_or(&self.file)
+    }
+
+    pub fn version_text(&self) -> &str {
+        self.file.rsplit('-').nth(1).unwrap_or_default()
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        Version::leading(self.version_text())
+    }
+
+    fn key(&self) -> String {
+        format!("{}/{}", self.subdir, self.file)
+    }
+
+    fn is_well_formed(&self) -> bool {
+        let is_name =
+            |text: &&String| !text.starts_with('.') && !text.contains(['/', '\\', '?', '#', ':']);
+        let is_hash =
+            self.sha256.len() == 64 && self.sha256.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_hash && [&self.channel, &self.subdir, &self.file].iter().all(is_name)
+    }
+}
+
+/// The locked sets of one target on one build platform.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry(BTreeMap<String, Locked>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Locked {
+    asked: Vec<String>,
+    packages: Vec<Package>,
+}
+
+impl Entry {
+    /// The set's packages, whether or not they still are what it asks for.
+    #[cfg(feature = "managed")]
+    pub(super) fn previous(&self, set: &PackageSet) -> &[Package] {
+        self.0.get(&set.name).map_or(&[], |locked| &locked.packages)
+    }
+
+    /// The set's packages, if they meet what is asked of it. No solver is needed to tell.
+    pub fn packages(&self, set: &PackageSet) -> Option<&[Package]> {
+        let locked = self.0.get(&set.name).filter(|locked| locked.asked == set.asked)?;
+        let version = set.main_package(&locked.packages).and_then(Package::version);
+        let is_met = version
+            .is_none_or(|version| set.requirements.iter().all(|needed| needed.matches(&version)));
+        is_met.then_some(&locked.packages)
+    }
+
+    #[cfg(feature = "managed")]
+    pub(super) fn lock(&mut self, set: &PackageSet, mut packages: Vec<Package>) {
+        packages.sort_by(|a, b| a.file.cmp(&b.file));
+        packages.dedup();
+        self.0.insert(set.name.clone(), Locked { asked: set.asked.clone(), packages });
+    }
+}
+
+/// By target and build platform.
+type Entries = BTreeMap<(String, String), Entry>;
+
+#[derive(Clone, Debug)]
+pub struct LockFile {
+    path: Utf8PathBuf,
+}
+
+impl LockFile {
+    pub fn in_folder(folder: &Utf8Path) -> Self {
+        Self { path: folder.join("gpukiln.lock") }
+    }
+
+    /// What is locked for the target now, which may be nothing.
+    pub fn entry(&self, target: &str, host: Platform) -> Result<Entry> {
+        Ok(self.read()?.remove(&(target.to_owned(), host.subdir().to_owned())).unwrap_or_default())
+    }
+
+    /// The targets that are locked for this build platform.
+    pub fn targets(&self, host: Platform) -> Result<Vec<String>> {
+        Ok(self
+            .read()?
+            .into_keys()
+            .filter(|(_, platform)| platform == host.subdir())
+            .map(|(target, _)| target)
+            .collect())
+    }
+
+    /// An entry that covers `sets`. Only the sets that the lock does not cover yet are solved.
+    pub fn ensure(&self, context: &Context, target: &str, sets: &[PackageSet]) -> Result<Entry> {
+        if sets.is_empty() {
+            return Ok(Entry::default());
+        }
+        // Parsing the lock would be a tenth of a build with nothing to do.
+        let (host, mut key) = (context.env.host(), Fingerprint::default());
+        let text = || std::fs::read(&self.path).unwrap_or_default();
+        let before = text();
+        key.add(&before).add(target).add(host.subdir());
+        let parse = || {
+            let entry = self.entry(target, host)?;
+            Ok((Some(entry).filter(|_| text() == before), vec![]))
+        };
+        let entry = context.probes.remember("lock entry", &key, parse)?.unwrap_or_default();
+        match sets.iter().all(|set| entry.packages(set).is_some()) {
+            true => Ok(entry),
+            false => self.refresh(context, target, sets, false),
+        }
+    }
+
+    /// Makes the entry cover `sets` and nothing else; with `update`, at their newest versions.
+    pub fn refresh(
+        &self,
+        context: &Context,
+        target: &str,
+        sets: &[PackageSet],
+        update: bool,
+    ) -> Result<Entry> {
+        // Two builds that each add a target must not lose each other's.
+        let guard =
+            context.home.join("locks").join(Fingerprint::default().add(self.path.as_str()).short());
+        let _guard = files::lock(&guard, || {
+            context.observer.status("Waiting", "for gpukiln.lock to be written")
+        })?;
+        let mut entries = self.read()?;
+        let key = (target.to_owned(), context.env.host().subdir().to_owned());
+        let before = entries.remove(&key).unwrap_or_default();
+        let mut entry = if update { Entry::default() } else { before.clone() };
+        entry.0.retain(|name, _| sets.iter().any(|set| set.name == *name));
+
+        // Libraries are solved against the toolchain's runtime, so they follow when it changes.
+        let is_missing = |set: &PackageSet| entry.packages(set).is_none();
+        let toolchain_changes =
+            sets.iter().any(|set| set.role == Role::Toolchain && is_missing(set));
+        let stale: Vec<&PackageSet> = sets
+            .iter()
+            .filter(|set| is_missing(set) || toolchain_changes && set.role == Role::Library)
+            .collect();
+        if context.locked && (entry != before || !stale.is_empty()) {
+            // The second half of a universal target is locked as `NAME/ARCH`.
+            let called = target.split('/').next().unwrap_or(target);
+            let names: Vec<&str> = stale.iter().map(|set| set.name.as_str()).collect();
+            let fault = if names.is_empty() {
+                "has package sets that are no longer used".to_owned()
+            } else {
+                format!("does not cover {}", names.join(", "))
+            };
+            return Err(Error::failed(format!(
+                "gpukiln.lock {fault} for {target} on {}, and --locked forbids changing it",
+                key.1
+            ))
+            .hint(format!("run `gpukiln lock --target {called}` and commit the result")));
+        }
+        if !stale.is_empty() {
+            context.observer.status("Locking", target);
+            conda::solve(context, sets, &stale, &mut entry, update)?;
+        }
+        if entry != before {
+            entries.insert(key, entry.clone());
+            files::write_for_user(&self.path, render(&entries))?;
+        }
+        Ok(entry)
+    }
+
+    fn read(&self) -> Result<Entries> {
+        if !self.path.exists() {
+            return Ok(Entries::new());
+        }
+        parse(&Document::read(&self.path, "gpukiln.lock")?)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, bound(deserialize = "Name: Deserialize<'de>, Item: Deserialize<'de>"))]
+struct Stored<Name, Item> {
+    version: u64,
+    #[serde(default)]
+    environment: Vec<StoredEntry<Name>>,
+    #[serde(default)]
+    package: Vec<Item>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredEntry<Name> {
+    target: String,
+    platform: String,
+    #[serde(rename = "parts")]
+    sets: BTreeMap<String, StoredSet<Name>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StoredSet<Name> {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    asked: Vec<String>,
+    packages: Vec<Name>,
+}
+
+fn parse(document: &std::sync::Arc<Document>) -> Result<Entries> {
+    #[derive(Deserialize)]
+    struct Head {
+        version: Located<u64>,
+    }
+    let damaged = |error: Error| {
+        error.hint("restore gpukiln.lock from version control, or delete it to lock afresh")
+    };
+    let stored = match document.parse::<Stored<Text, Located<Package>>>() {
+        Ok(stored) if stored.version == FORMAT => stored,
+        other => {
+            let Head { version } = document.parse().map_err(damaged)?;
+            let newer = version.error(format!(
+                "gpukiln.lock has format {version}, and this gpukiln reads format {FORMAT}"
+            ));
+            return Err(other
+                .err()
+                .filter(|_| *version == FORMAT)
+                .map_or_else(|| newer.hint("upgrade gpukiln"), damaged));
+        }
+    };
+    if let Some(package) = stored.package.iter().find(|package| !package.is_well_formed()) {
+        return Err(damaged(
+            package.error(format!("the package `{}` has a malformed name or sha256", package.file)),
+        ));
+    }
+    let packages: BTreeMap<String, &Package> =
+        stored.package.iter().map(|package| (package.key(), &**package)).collect();
+    let find = |key: &Text| {
+        let package = packages
+            .get(key.as_str())
+            .ok_or_else(|| damaged(key.error("no [[package]] describes this file")))?;
+        Ok(Package::clone(package))
+    };
+    let mut entries = Entries::new();
+    for StoredEntry { target, platform, sets } in stored.environment {
+        let entry = entries.entry((target, platform)).or_default();
+        for (name, StoredSet { asked, packages }) in sets {
+            entry.0.insert(
+                name,
+                Locked { asked, packages: packages.iter().map(find).collect::<Result<_>>()? },
+            );
+        }
+    }
+    Ok(entries)
+}
+
+fn render(entries: &Entries) -> String {
+    let all =
+        entries.values().flat_map(|entry| entry.0.values()).flat_map(|locked| &locked.packages);
+    let packages: BTreeMap<String, &Package> =
+        all.map(|package| (package.key(), package)).collect();
+    let environment = entries.iter().filter(|(_, entry)| !entry.0.is_empty()).map(
+        |((target, platform), entry)| {
+            let sets = entry.0.iter().map(|(name, locked)| {
+                let packages = locked.packages.iter().map(Package::key).collect();
+                (name.clone(), StoredSet { asked: locked.asked.clone(), packages })
+            });
+            StoredEntry { target: target.clone(), platform: platform.clone(), sets: sets.collect() }
+        },
+    );
+    let stored = Stored {
+        version: FORMAT,
+        environment: environment.collect(),
+        package: packages.into_values().collect(),
+    };
+    HEADER.to_owned()
+        + &toml::to_string_pretty(&stored).expect("a lock is tables of text and numbers")
+}

@@ -1,0 +1,118 @@
+//! `recipes/compilers.toml`: how each kind of compiler is installed, found and called.
+
+use std::collections::BTreeMap;
+
+use gpukiln_base::{Result, Text};
+use serde::Deserialize;
+
+use super::{Recipes, Shelf, ToolPaths};
+use crate::condition::Condition;
+use crate::facts::Family;
+use crate::layer::Conditional;
+use crate::{conditional, layered};
+
+layered! {
+    /// `recipes/compilers.toml`: how each kind of compiler is installed, found and called.
+    pub struct CompilerRules {
+        /// Leaves this table out of builds where the condition does not hold.
+        pub when: Option<Condition>,
+        /// Tables of these same keys, each added where its `when` holds.
+        pub variant: Vec<CompilerRules>,
+        /// Why no toolchain of this kind can be had.
+        pub unavailable: Option<Text>,
+
+        /// The package sets to install. Each one's folder is `${NAME.root}`.
+        pub parts: BTreeMap<Text, PackageSetRecipe>,
+        /// Where the tools are.
+        pub tools: ToolPaths,
+        /// Shared libraries that results need and that the install tree therefore brings.
+        pub runtime_dirs: Vec<Text>,
+
+        /// The compilers to look for on `PATH`, best first.
+        pub programs: Vec<Programs>,
+        /// Patterns of folders that may hold a CUDA toolkit.
+        pub cuda_roots: Vec<String>,
+        /// The variables of the user's environment that reach the tools.
+        pub pass_env: Vec<String>,
+
+        /// Variables for every call of a tool.
+        pub env: BTreeMap<String, Text>,
+        /// Part of every call of the C and C++ compilers.
+        pub args: Vec<Text>,
+        /// Part of every link.
+        pub link_flags: Vec<Text>,
+        /// What `ar` gets before the archive's name.
+        pub archive_flags: Option<Vec<String>>,
+        /// What a C program adds in order to link C++ code.
+        pub cxx_libs: Option<Vec<String>>,
+        /// The flag that renames a folder in debug information and, if it can, in `__FILE__`.
+        pub prefix_map: Option<String>,
+        /// GCC's flag that makes it open a system header by the path that it was led to.
+        pub keep_header_paths: Option<String>,
+        /// The linker's option that cuts a folder off the names of objects in a Mach-O file.
+        pub object_prefix: Option<String>,
+        /// Whether nvcc can list the headers of all its passes while it compiles.
+        pub nvcc_depfiles: Option<bool>,
+    }
+}
+conditional!(CompilerRules);
+
+/// Packages that are installed into one folder.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct PackageSetRecipe {
+    /// conda-forge packages, with what they depend on.
+    pub packages: Vec<Text>,
+    /// Packages to take without what they depend on.
+    pub bare_packages: Vec<Text>,
+    /// Packages for the target's platform, not for the machine that builds.
+    pub for_target: bool,
+    /// Packages here whose versions the dependencies must agree with.
+    pub pins: Vec<String>,
+    /// Changes to the installed files.
+    pub edits: Vec<Edit>,
+    /// Further names for programs in its `bin`.
+    pub aliases: BTreeMap<Text, Text>,
+    /// What to say before it is downloaded, such as whose licence it is under.
+    pub notice: Option<String>,
+}
+
+/// A change to installed files.
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    /// A pattern below the prefix.
+    pub files: Text,
+    /// A regular expression.
+    pub remove: Text,
+}
+
+/// A pair of compilers.
+#[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Programs {
+    /// The C compiler's name.
+    pub cc: String,
+    /// The C++ compiler's name.
+    pub cxx: String,
+    /// Set where the names also come with a version, as `gcc-13` does.
+    pub family: Option<Family>,
+}
+
+impl CompilerRules {
+    pub fn load(recipes: &Recipes) -> Result<Self> {
+        let file = recipes.get(Shelf::Tables, "compilers")?.expect("compilers.toml is built in");
+        let rules: Self = file.parse()?;
+        for (name, set) in rules.layers().into_iter().flat_map(|layer| &layer.parts) {
+            name.check_file_name()?;
+            set.aliases.keys().try_for_each(Text::check_file_name)?;
+            for Edit { files, .. } in &set.edits {
+                files.check_below(files.value.as_ref(), "the package set's folder")?;
+            }
+        }
+        Ok(rules)
+    }
+}

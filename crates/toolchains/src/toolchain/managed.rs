@@ -1,0 +1,75 @@
+//! A toolchain from conda-forge: which sets it has, and where its programs are in them.
+
+use camino::Utf8Path;
+use gpukiln_base::{Error, Result, Text};
+
+use super::{Located, Workshop};
+use crate::facts::Facts;
+use crate::layer::{Conditional, Layer};
+use crate::packages::{PackageSet, Role};
+use crate::recipes::{CompilerRules, Target};
+use crate::scope::Scope;
+
+/// What to install for the target's compilers; nothing for those of the system.
+pub fn package_sets(target: &Target, rules: &CompilerRules) -> Result<Vec<PackageSet>> {
+    let facts = target.declared_facts();
+    let (rules, scope) = (rules.select(&facts).unwrap_or_default(), Scope::of(&facts));
+    if let Some(reason) = &rules.unavailable {
+        let message =
+            format!("{} cannot be built on this machine: {}", target.name, scope.expand(reason)?);
+        return Err(Error::unavailable(message).hint("`gpukiln targets` lists those that can"));
+    }
+    let expand = |specs: &[Text]| {
+        specs.iter().map(|spec| Ok(spec.with(scope.expand(spec)?))).collect::<Result<Vec<_>>>()
+    };
+    let sets = rules.parts.iter().map(|(name, recipe)| {
+        let platform = if recipe.for_target { target.platform } else { target.host };
+        Ok(PackageSet {
+            oldest_system: facts
+                .oldest_system()
+                .filter(|_| platform.os == target.platform.os)
+                .cloned(),
+            bare_specs: expand(&recipe.bare_packages)?,
+            asked: target.asked_of(name),
+            pins: recipe.pins.clone(),
+            notice: recipe.notice.clone(),
+            edits: recipe.edits.clone(),
+            aliases: (recipe.aliases.iter())
+                .map(|(name, program)| Ok((name.to_string(), scope.expand(program)?)))
+                .collect::<Result<_>>()?,
+            ..PackageSet::new(&name.value, Role::Toolchain, platform, expand(&recipe.packages)?)
+        })
+    });
+    sets.collect()
+}
+
+impl Workshop<'_> {
+    pub(super) fn locate_managed(&self, facts: &Facts, sdk: Option<&Utf8Path>) -> Result<Located> {
+        let (mut rules, scope) = self.rules_for(facts);
+        rules.tools.add(&self.target.recipe.tools);
+        let path = |tool: &Option<Text>| {
+            let unknown = || {
+                let (family, platform) = (facts.family.title(), facts.platform.subdir());
+                Error::unavailable(format!("there is no managed {family} for {platform}")).hint(
+                    format!("set `source = \"system\"` in toolchains/{}.toml", self.target.name),
+                )
+            };
+            scope.expand(tool.as_ref().ok_or_else(unknown)?)
+        };
+        let args = self.compiler_args(facts, sdk)?;
+        let compiler = |tool| Ok::<_, Error>([vec![path(tool)?], args.clone()].concat());
+        Ok(Located {
+            cc: compiler(&rules.tools.cc)?,
+            cxx: compiler(&rules.tools.cxx)?,
+            ar: path(&rules.tools.ar)?.into(),
+            nvcc: rules
+                .tools
+                .nvcc
+                .as_ref()
+                .map(|nvcc| scope.expand(nvcc))
+                .transpose()?
+                .map(Into::into),
+            reasons: vec!["the tools are those that gpukiln.lock names".into()],
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! `gpukiln build`.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use camino::Utf8PathBuf;
+use gpukiln_base::{Outcome, Result, files};
+use gpukiln_engine::Runner;
+use gpukiln_project::{Build, Options, Provision, Session, build};
+use serde_json::{Value, json};
+
+use crate::cli::App;
+use crate::cli::terminal::GOOD;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub common: Common,
+
+    /// Build the tests as well
+    #[arg(long)]
+    tests: bool,
+}
+
+/// What `build` and `test` share.
+#[derive(clap::Args)]
+pub struct Common {
+    /// Where to lay out the results [default: target/gpukiln/TARGET/PROFILE/out]
+    #[arg(long, value_name = "DIR")]
+    out: Option<Utf8PathBuf>,
+
+    /// Name the slowest files, and write a trace that Perfetto opens
+    #[arg(long)]
+    timings: bool,
+
+    /// Write, as JSON, the files that each step read, looked for and wrote
+    #[arg(long, value_name = "FILE")]
+    inputs: Option<Utf8PathBuf>,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
+    let (start, runner, project) = (Instant::now(), app.runner()?, app.project()?);
+    let session =
+        Session::open(&app.context, &project, &app.shared.selection(), Provision::Install)?;
+    let build = perform(app, &session, &runner, &args.common, args.tests, start)?;
+    app.terminal.json(|| summary(&session, &build));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Builds, and says how it went.
+pub fn perform(
+    app: &App,
+    session: &Session<'_>,
+    runner: &Runner,
+    args: &Common,
+    tests: bool,
+    start: Instant,
+) -> Result<Build> {
+    let options =
+        Options { out: args.out.as_ref().map(|out| app.context.env.absolute(out)), tests };
+    let build = build(session, runner, &options)?;
+    let report = &build.report;
+    if args.timings {
+        let path = build.plan.roots.absolute(&build.plan.roots.build).join("trace.json");
+        files::write_atomically(&path, report.trace().to_string())?;
+        for (subject, time) in report.slowest(5) {
+            app.terminal.say(&format!("{:>11.2}s {subject}", time.as_secs_f64()));
+        }
+        app.terminal.say(&format!(
+            "{GOOD}{:>12}{GOOD:#} {} (open it in Perfetto)",
+            "Trace",
+            app.show(&path)
+        ));
+    }
+    if let Some(path) = &args.inputs {
+        let ids = build.steps.iter().map(|step| &step.id);
+        let accounts: BTreeMap<_, _> = ids.map(|id| (id, build.ledger.account_of(id))).collect();
+        files::write_for_user(&app.context.env.absolute(path), format!("{:#}\n", json!(accounts)))?;
+    }
+    let work = match (report.count(Outcome::Ran), report.count(Outcome::Cached)) {
+        _ if report.timings.is_empty() => "up to date".to_owned(),
+        (ran, cached) => format!("{ran} ran, {cached} cached"),
+    };
+    let (facts, seconds) = (session.facts(), start.elapsed().as_secs_f64());
+    app.terminal.line(
+        GOOD,
+        "Finished",
+        &format!(
+            "{} {} in {seconds:.2}s ({work}): {}",
+            facts.target,
+            facts.profile,
+            app.show(&build.out)
+        ),
+    );
+    Ok(build)
+}
+
+pub fn summary(session: &Session<'_>, build: &Build) -> Value {
+    let ids = |outcome| {
+        build
+            .report
+            .timings
+            .iter()
+            .filter(|timing| timing.outcome == outcome)
+            .map(|timing| &timing.id)
+            .collect::<Vec<_>>()
+    };
+    json!({
+        "target": session.facts().target,
+        "profile": session.facts().profile,
+        "features": session.facts().features,
+        "out": build.out,
+        "files": build.record.files.keys().collect::<Vec<_>>(),
+        "ran": ids(Outcome::Ran),
+        "cached": ids(Outcome::Cached),
+        "fresh": build.report.fresh,
+    })
+}

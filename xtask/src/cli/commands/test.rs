@@ -1,0 +1,84 @@
+//! `gpukiln test`.
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use gpukiln_base::{Error, Result};
+use gpukiln_project::{Provision, Session, Test};
+use serde_json::{Value, json};
+
+use super::build;
+use crate::cli::App;
+use crate::cli::terminal::{BAD, DOUBTFUL, GOOD};
+use crate::testing::{self, Status, TestResult};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only the tests whose names contain one of these
+    filters: Vec<String>,
+
+    #[command(flatten)]
+    common: build::Common,
+}
+
+pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
+    let (start, runner, project) = (Instant::now(), app.runner()?, app.project()?);
+    let session =
+        Session::open(&app.context, &project, &app.shared.selection(), Provision::Install)?;
+    let build = build::perform(app, &session, &runner, &args.common, true, start)?;
+    let tests = &build.plan.tests;
+    if let Some(filter) =
+        args.filters.iter().find(|filter| !tests.iter().any(|test| test.name.contains(*filter)))
+    {
+        return Err(Error::unknown("test", filter, tests.iter().map(|test| &test.name)));
+    }
+    let is_chosen = |test: &&Test| {
+        args.filters.is_empty() || args.filters.iter().any(|filter| test.name.contains(filter))
+    };
+
+    // One at a time, as tests of GPU code tend to want the whole device.
+    let (mut results, mut diagnoses) = (Vec::new(), Vec::new());
+    for test in tests.iter().filter(is_chosen) {
+        let result = testing::run(&session, &runner, test)?;
+        show(app, &result);
+        if result.status == Status::Failed
+            && let Value::Array(found) = super::explain::diagnose(app, &result.output)
+        {
+            diagnoses.extend(found);
+        }
+        results.push(result);
+    }
+    let count = |status| results.iter().filter(|result| result.status == status).count();
+    app.terminal.say(&match count(Status::Built) {
+        _ if results.is_empty() => "there are no tests in this build".to_owned(),
+        0 => format!(
+            "{} passed, {} failed, {} skipped",
+            count(Status::Passed),
+            count(Status::Failed),
+            count(Status::Skipped)
+        ),
+        built => format!("{built} built, cannot run here"),
+    });
+    app.terminal.json(|| {
+        let mut summary = build::summary(&session, &build);
+        summary["tests"] = json!(results);
+        summary["diagnoses"] = json!(diagnoses);
+        summary
+    });
+    Ok(if count(Status::Failed) == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn show(app: &App, result: &TestResult) {
+    let TestResult { name, status, reason, seconds, output } = result;
+    let line = reason
+        .as_ref()
+        .map_or_else(|| format!("{name} ({seconds:.1}s)"), |reason| format!("{name}: {reason}"));
+    if (*status == Status::Failed || app.shared.verbose > 0) && !output.is_empty() {
+        app.terminal.say(output.trim_end());
+    }
+    match status {
+        Status::Passed => app.terminal.line(GOOD, status.as_str(), &line),
+        Status::Skipped | Status::Built => app.terminal.line(DOUBTFUL, status.as_str(), &line),
+        Status::Failed => app.terminal.say(&format!("{BAD}{status:>12}{BAD:#} {line}")),
+    }
+}
