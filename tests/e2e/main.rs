@@ -27,6 +27,7 @@ mod manifest_keys;
 mod matrix;
 mod nvcc_help;
 mod portable;
+mod released;
 mod remote_cache;
 mod repro;
 mod scheduling;
