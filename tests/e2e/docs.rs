@@ -7,7 +7,7 @@ use crate::support::{Project, repository};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let docs = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs.chain([repository().join("README.md")]);
+    let paths = docs.chain(["README.md", "CONTRIBUTING.md"].map(|page| repository().join(page)));
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
