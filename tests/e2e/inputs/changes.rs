@@ -76,6 +76,12 @@ fn a_system_header_that_the_depfile_leaves_out() {
 }
 
 #[test]
+fn a_header_in_a_folder_that_is_named_like_one_of_the_c_library() {
+    let state = "mkdir -p gconv; echo \"#define VALUE $N\" > gconv/v.h";
+    check("cflags = ['-include', 'gconv/v.h']", state, true);
+}
+
+#[test]
 fn a_link_to_a_folder_or_to_a_header() {
     let versions = "mkdir -p ../$N sys; echo \"#define VALUE $N\" > ../$N/v.h";
     let keys = "cflags = ['-isystem', '${project.dir}/sys', '-include', 'v.h']";

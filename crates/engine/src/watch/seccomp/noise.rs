@@ -1,6 +1,9 @@
 //! What nearly every process touches and no result depends on. Were it recorded, no two machines
 //! would share a result.
 
+use std::path::Path;
+use std::sync::LazyLock;
+
 use crate::look::BYTECODE_FOLDER;
 
 /// Starts of paths.
@@ -39,12 +42,15 @@ const PLACES: &[&str] = &[
     "/dev/stderr",
     "/dev/fd/",
     "/dev/shm/sem.",
-    // Where conda-forge built its compilers, which still look there.
-    "/home/conda/feedstock_root/",
 ];
 
+/// Where conda-forge built its compilers, which still look there. On its own machines, the project lies
+/// in that folder.
+const FEEDSTOCK: &str = "/home/conda/feedstock_root/";
+static HAS_FEEDSTOCK: LazyLock<bool> = LazyLock::new(|| Path::new(FEEDSTOCK).exists());
+
 /// Folders, wherever they are.
-const FOLDERS: &[&str] = &[BYTECODE_FOLDER, "gconv", "glibc-hwcaps"];
+const FOLDERS: &[&str] = &[BYTECODE_FOLDER, "glibc-hwcaps"];
 
 /// What every program is loaded with.
 const C_RUNTIME: &[&str] = &[
@@ -63,6 +69,14 @@ pub fn is_noise(path: &str) -> bool {
     ["/proc", "/sys", "/dev"].contains(&path)
         || PLACES.iter().any(|start| path.starts_with(start))
         || path.split('/').any(|part| FOLDERS.contains(&part))
+        || is_character_set(path)
+        || path.starts_with(FEEDSTOCK) && !*HAS_FEEDSTOCK
+}
+
+/// The C library's converters, whose folder differs by distribution. A project may have a `gconv` too.
+fn is_character_set(path: &str) -> bool {
+    ["/usr/lib", "/lib"].iter().any(|start| path.starts_with(start))
+        && path.split('/').any(|part| part == "gconv")
 }
 
 /// Only the loader's opening these is noise. A linker that reads them depends on them.
