@@ -90,6 +90,7 @@ fn the_readmes_commands_work() {
 }
 
 #[test]
+#[ignore = "takes a minute or more; .ci/run runs it"]
 fn the_crates_archives_build_anywhere_and_serve_a_new_user() {
     let (project, _turn) = empty_folder();
     run(project
