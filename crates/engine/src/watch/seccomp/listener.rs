@@ -3,6 +3,7 @@
 use std::io;
 use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use libc::{seccomp_data, seccomp_notif, sock_filter};
@@ -57,11 +58,28 @@ fn filter() -> Vec<sock_filter> {
     filter
 }
 
+/// Before glibc first shrinks a thread's heap, it reads `/proc/sys/vm/overcommit_memory`, and holds the
+/// heap's lock meanwhile. On a thread with the filter, that waits for a listener which may itself be
+/// waiting for the lock. No heap is larger than this threshold, so none is shrunk; empty ones are still
+/// given back.
+fn keep_the_allocator_from_opening_files() {
+    // SAFETY: this only sets a number, under the allocator's own lock.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
+    }
+}
+
 impl Listener {
-    /// Puts the filter on the calling thread alone, for good, and on whatever that starts.
+    /// Puts the filter on the calling thread alone, for good, and on whatever that starts. Nobody can
+    /// release a call until the result has reached another thread, so pass it on without allocating.
     pub fn install() -> io::Result<Self> {
-        let mut filter = filter();
-        let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+        static FILTER: LazyLock<Vec<sock_filter>> = LazyLock::new(|| {
+            keep_the_allocator_from_opening_files();
+            filter()
+        });
+        let program =
+            libc::sock_fprog { len: FILTER.len() as u16, filter: FILTER.as_ptr().cast_mut() };
         let attempt = |flags: libc::c_ulong| {
             // Without the second flag, older kernels slow down all that the process computes.
             let flags = flags
@@ -156,4 +174,33 @@ pub fn decode(notice: &seccomp_notif) -> Option<(Call, Stopped)> {
     let known = syscalls::all().find(|(number, _)| *number == libc::c_long::from(notice.data.nr));
     let (_, call) = known.filter(|_| notice.data.arch == MACHINE)?;
     Some((*call, Stopped { thread: notice.pid, args: notice.data.args }))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::sync::mpsc;
+    use std::{env, hint, thread};
+
+    use super::*;
+
+    #[test]
+    fn freeing_memory_makes_no_call_that_the_filter_stops() {
+        // glibc reads its file once in a process, so this needs a process in which nothing else has run.
+        if !env::args().any(|argument| argument == "--exact") {
+            let mut again = Command::new(env::current_exe().unwrap());
+            again.args(["--exact", thread::current().name().unwrap()]);
+            let report = String::from_utf8(again.output().unwrap().stdout).unwrap();
+            return assert!(report.contains("ok. 1 passed"), "{report}");
+        }
+        let (sender, receiver) = mpsc::sync_channel(1);
+        let filtered = thread::spawn(move || {
+            sender.send(Listener::install().unwrap()).unwrap();
+            drop(hint::black_box(vec![vec![1u8; 1 << 16]; 100]));
+        });
+        let listener = receiver.recv().unwrap();
+        while !filtered.is_finished() {
+            assert!(!matches!(listener.hear(Duration::from_millis(10)), Heard::Call(_)));
+        }
+    }
 }

@@ -30,7 +30,7 @@ pub fn check() -> Result<(), String> {
     if tracing.trim().parse().is_ok_and(|scope: u8| scope > 1) {
         return Err("kernel.yama.ptrace_scope keeps a process from reading its children".into());
     }
-    let (sender, receiver) = mpsc::channel();
+    let (sender, receiver) = mpsc::sync_channel(1);
     thread::spawn(move || {
         _ = sender.send(Listener::install());
         knock();
@@ -72,7 +72,7 @@ pub fn run(
     thread::scope(|threads| {
         let (order, orders) = mpsc::channel::<Command>();
         let (report, reports) = mpsc::channel::<io::Result<Child>>();
-        let (announce, announced) = mpsc::channel();
+        let (announce, announced) = mpsc::sync_channel(1);
         threads.spawn(move || {
             // SAFETY: `gettid` cannot fail.
             let id = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
