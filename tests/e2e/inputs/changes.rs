@@ -77,8 +77,10 @@ fn a_system_header_that_the_depfile_leaves_out() {
 
 #[test]
 fn a_header_in_a_folder_that_is_named_like_one_of_the_c_library() {
-    let state = "mkdir -p gconv; echo \"#define VALUE $N\" > gconv/v.h";
-    check("cflags = ['-include', 'gconv/v.h']", state, true);
+    for folder in ["gconv", "glibc-hwcaps"] {
+        let state = format!("mkdir -p {folder}; echo \"#define VALUE $N\" > {folder}/v.h");
+        check(&format!("cflags = ['-include', '{folder}/v.h']"), &state, true);
+    }
 }
 
 #[test]

@@ -31,6 +31,7 @@ pub enum Watcher {
 /// What is worth noting of a process. All paths are absolute.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Scope {
+    pub project: Utf8PathBuf,
     /// Files and folders that never change, or that cannot change the result.
     pub ignored: Vec<Utf8PathBuf>,
     /// A folder that is the process's alone. Only links that lead out of it count.
@@ -46,6 +47,7 @@ impl Scope {
     pub fn of(roots: &Roots) -> Self {
         let prefixes = roots.all().iter().filter(|root| root.immutable);
         Self {
+            project: roots.project.clone(),
             ignored: prefixes.map(|root| root.real.clone()).collect(),
             orderly: Some(roots.absolute(&roots.build)),
             ..Self::default()

@@ -103,10 +103,14 @@ impl<'a> Journal<'a> {
         if self.is_repeat(path, access) {
             return self.check_again(path, access);
         }
-        let is_noise = noise::is_noise(path) || access == Access::Load && noise::is_c_runtime(path);
+        let is_noise = self.is_noise(path) || access == Access::Load && noise::is_c_runtime(path);
         if let Some(path) = self.outside_private(path).filter(|it| !is_noise && !self.is_own(it)) {
             self.note_look(path, access);
         }
+    }
+
+    fn is_noise(&self, path: &str) -> bool {
+        noise::is_noise(path, &self.scope.project)
     }
 
     fn is_repeat(&mut self, path: &str, access: Access) -> bool {
@@ -145,8 +149,7 @@ impl<'a> Journal<'a> {
         let Some(private) = private else { return Some(look::tidy(path.as_ref())) };
         let real = Utf8Path::new(path).canonicalize_utf8().ok()?;
         let mut inside = self.scope.ignored.iter().chain([private]);
-        (!inside.any(|dir| real.starts_with(dir)) && !noise::is_noise(real.as_str()))
-            .then_some(real)
+        (!inside.any(|dir| real.starts_with(dir)) && !self.is_noise(real.as_str())).then_some(real)
     }
 
     /// Whether the process has written this itself.
@@ -230,13 +233,13 @@ impl<'a> Journal<'a> {
     fn note_write(&mut self, spelt: &str, write: Write) {
         let is_private =
             self.scope.private.as_ref().is_some_and(|it| is_within(spelt, it.as_str()));
-        if is_private || noise::is_noise(spelt) {
+        if is_private || self.is_noise(spelt) {
             return;
         }
         let path = look::tidy(spelt.as_ref());
         let follows = matches!(write, Write::Truncate | Write::Update) && path.is_symlink();
         let place = if follows { files::real_path(&path) } else { place_of(&path) };
-        if self.touched.contains_key(&place) || noise::is_noise(place.as_str()) {
+        if self.touched.contains_key(&place) || self.is_noise(place.as_str()) {
             return;
         }
         let before = fs::symlink_metadata(&place).ok();

@@ -1,8 +1,7 @@
 //! What nearly every process touches and no result depends on. Were it recorded, no two machines
 //! would share a result.
 
-use std::path::Path;
-use std::sync::LazyLock;
+use camino::Utf8Path;
 
 use crate::look::BYTECODE_FOLDER;
 
@@ -44,13 +43,12 @@ const PLACES: &[&str] = &[
     "/dev/shm/sem.",
 ];
 
-/// Where conda-forge built its compilers, which still look there. On its own machines, the project lies
-/// in that folder.
+/// Where conda-forge built its compilers, which still look there.
 const FEEDSTOCK: &str = "/home/conda/feedstock_root/";
-static HAS_FEEDSTOCK: LazyLock<bool> = LazyLock::new(|| Path::new(FEEDSTOCK).exists());
 
-/// Folders, wherever they are.
-const FOLDERS: &[&str] = &[BYTECODE_FOLDER, "glibc-hwcaps"];
+/// The folders of the C library.
+const SYSTEM_LIBRARIES: &[&str] =
+    &["/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64"];
 
 /// What every program is loaded with.
 const C_RUNTIME: &[&str] = &[
@@ -65,18 +63,20 @@ const C_RUNTIME: &[&str] = &[
     "libnss_sss.so.2",
 ];
 
-pub fn is_noise(path: &str) -> bool {
-    ["/proc", "/sys", "/dev"].contains(&path)
-        || PLACES.iter().any(|start| path.starts_with(start))
-        || path.split('/').any(|part| FOLDERS.contains(&part))
-        || is_character_set(path)
-        || path.starts_with(FEEDSTOCK) && !*HAS_FEEDSTOCK
+pub fn is_noise(path: &str, project: &Utf8Path) -> bool {
+    let has_folder = |name| path.split('/').any(|part| part == name);
+    let is_below = |folder: &str| Utf8Path::new(path).starts_with(folder);
+    let is_character_set = || has_folder("gconv") && SYSTEM_LIBRARIES.iter().any(|it| is_below(it));
+    // These go by names that a project may use as well.
+    let is_guessed =
+        has_folder("glibc-hwcaps") || is_character_set() || path.starts_with(FEEDSTOCK);
+    is_of_the_machine(path)
+        || has_folder(BYTECODE_FOLDER)
+        || is_guessed && !is_below(project.as_str())
 }
 
-/// The C library's converters, whose folder differs by distribution. A project may have a `gconv` too.
-fn is_character_set(path: &str) -> bool {
-    ["/usr/lib", "/lib"].iter().any(|start| path.starts_with(start))
-        && path.split('/').any(|part| part == "gconv")
+pub fn is_of_the_machine(path: &str) -> bool {
+    ["/proc", "/sys", "/dev"].contains(&path) || PLACES.iter().any(|start| path.starts_with(start))
 }
 
 /// Only the loader's opening these is noise. A linker that reads them depends on them.

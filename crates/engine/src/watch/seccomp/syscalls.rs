@@ -196,7 +196,7 @@ impl Stopped {
         self.read(self.args[1], &mut address[..length])?;
         let name = address[2..].split(|&byte| byte == 0).next().unwrap_or_default();
         Ok(match i32::from(u16::from_ne_bytes([address[0], address[1]])) {
-            libc::AF_UNIX => !noise::is_noise(&String::from_utf8_lossy(name)),
+            libc::AF_UNIX => !noise::is_of_the_machine(&String::from_utf8_lossy(name)),
             family => family != libc::AF_NETLINK,
         })
     }
