@@ -70,6 +70,14 @@ static void check_outlier(kiln_device *device, size_t count, float outlier) {
     }
 }
 
+/* No device has room for this many values, so none is read. */
+static void check_recovery(kiln_device *device) {
+    double result;
+    EXPECT(kiln_reduce(device, KILN_SUM, values, SIZE_MAX / 64, &result) == KILN_FAILED,
+           "an impossible allocation did not fail");
+    check_all(device, 257);
+}
+
 static kiln_backend backend_named(const char *name) {
     if (strcmp(name, "cuda") == 0) return KILN_BACKEND_CUDA;
     if (strcmp(name, "opencl") == 0) return KILN_BACKEND_OPENCL;
@@ -79,7 +87,8 @@ static kiln_backend backend_named(const char *name) {
 
 int main(int argc, char **argv) {
     kiln_device *device;
-    kiln_status opened = kiln_open(backend_named(argc == 2 ? argv[1] : ""), &device);
+    kiln_backend backend = backend_named(argc == 2 ? argv[1] : "");
+    kiln_status opened = kiln_open(backend, &device);
     if (opened == KILN_UNAVAILABLE) {
         puts(kiln_last_error());
         return SKIPPED;
@@ -100,6 +109,7 @@ int main(int argc, char **argv) {
         check_outlier(device, counts[i], NAN);
     }
     check_histogram(device, MAX_COUNT, KILN_MAX_BINS);
+    if (backend == KILN_BACKEND_CUDA) check_recovery(device);
     kiln_close(device);
     return EXIT_SUCCESS;
 }

@@ -37,8 +37,24 @@ __global__ void histogram_kernel(const float *values, const float *weights, size
 }
 
 void check(cudaError_t code, const char *what, kiln_status status = KILN_FAILED) {
-    if (code != cudaSuccess)
-        throw Error(status, what + (": " + std::string(cudaGetErrorString(code))));
+    if (code == cudaSuccess) return;
+    // The runtime also keeps the error for whoever asks next, who may be our caller.
+    cudaGetLastError();
+    throw Error(status, what + (": " + std::string(cudaGetErrorString(code))));
+}
+
+template <typename T> struct Exactly {
+    using type = T;
+};
+
+// `<<<...>>>` reports only through cudaGetLastError, which may hold an error of our caller's.
+template <typename... Parameters>
+void launch(void (*kernel)(Parameters...), unsigned blocks,
+            typename Exactly<Parameters>::type... arguments) {
+    void *addresses[] = {&arguments...};
+    check(cudaLaunchKernel(reinterpret_cast<const void *>(kernel), blocks, block_size, addresses,
+                           0, nullptr),
+          "cannot launch a kernel");
 }
 
 using Buffer = std::unique_ptr<float, decltype(&cudaFree)>;
@@ -53,7 +69,6 @@ Buffer upload(const float *host, size_t bytes) {
 
 // Waits for the kernel that was just launched, and fetches what it wrote.
 void collect(const Buffer &rows, Partials<float> &partials) {
-    check(cudaGetLastError(), "cannot launch a kernel");
     check(cudaMemcpy(partials.data(), rows.get(), partials.bytes(), cudaMemcpyDeviceToHost),
           "a kernel failed");
 }
@@ -79,8 +94,8 @@ public:
         Partials<float> partials(blocks, 1);
         Buffer device_values = upload(values, count * sizeof(float));
         Buffer rows = upload(partials.data(), partials.bytes());
-        reduce_kernel<<<blocks, block_size>>>(op, identity(op), device_values.get(), count,
-                                              rows.get(), partials.stride());
+        launch(reduce_kernel, blocks, op, identity(op), device_values.get(), count, rows.get(),
+               partials.stride());
         collect(rows, partials);
         return partials.reduce_first_column(op);
     }
@@ -92,8 +107,8 @@ public:
         Buffer device_values = upload(values, count * sizeof(float));
         Buffer device_weights = upload(weights, count * sizeof(float));
         Buffer rows = upload(partials.data(), partials.bytes());
-        histogram_kernel<<<blocks, block_size>>>(device_values.get(), device_weights.get(), count,
-                                                 binning, rows.get(), partials.stride());
+        launch(histogram_kernel, blocks, device_values.get(), device_weights.get(), count, binning,
+               rows.get(), partials.stride());
         collect(rows, partials);
         partials.add_rows_to(bins);
     }
