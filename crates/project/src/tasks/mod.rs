@@ -3,6 +3,8 @@
 mod config_header;
 mod embed;
 mod fill;
+mod inline;
+mod kernel_text;
 mod symbol_lists;
 
 pub use self::config_header::ConfigHeader;

@@ -39,13 +39,8 @@ for name in $libraries; do
             grep -E '[.](a|dylib|so[.0-9]*)$' | while read -r file; do cp -P "$file" "$work/prefix/lib"; done
     done
 done
-find "$work/build" -name '*.o.d' -exec cat {} + | awk -v stamp="$work/stamp" '{
-    gsub(/\\ /, "\001")
-    for (i = 1; i <= NF; i++) if ($i ~ /^\/.*[^:]$/ && !seen[file = $i]++) {
-        gsub(/\001/, "\\ ", file)
-        print stamp ": " file "\n" file ":"
-    }
-}' > "$work/stamp.d"
+find "$work/build" -name '*.o.d' -exec cat {} + > "$work/stamp.read"
+LC_ALL=C awk "$GPUKILN_DEPEND" "$work/stamp" rule only_absolute=1 "$work/stamp.read"
 # Run paths lead to the folder of the project's own libraries.
 mkdir -p "$work/../../lib"
 ls "$work/prefix/lib" | grep -E '[.](dylib|so[.0-9]*)$' |

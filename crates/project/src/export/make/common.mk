@@ -28,11 +28,17 @@ for_tests = $(with_tools) $(if $(TEST_LIBRARY_PATH),\
 Q = $(if $(filter 1,$(V)),,@)
 begin = @mkdir -p $(@D)$(if $(Q), && printf '%12s %s\n' $1 $2)
 
+# Turns the list of what a command read into a rule.
+depend = LC_ALL=C awk "$$GPUKILN_DEPEND" $@
+if_odd_changed = $(shell while IFS= read -r file; do \
+    test -e "$$file" && test ! "$$file" -nt $1 || { echo FORCE; break; }; done < $1.odd)
+
 cc = $(CC) $1 $(CPPFLAGS) $(CFLAGS)
 cxx = $(CXX) $1 $(CPPFLAGS) $(CXXFLAGS)
 define compile
 $(call begin,Compiling,$<)
-$(Q)$(call $1,$2) -MD -MP -MF $@.d $< -o $@
+$(Q)$(call $1,$2) -MD -MF $@.read $< -o $@
+@$(depend) rule $@.read
 endef
 
 # What a kind of step was last run with is kept in a file, so that other flags make it run again.

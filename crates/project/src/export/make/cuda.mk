@@ -27,5 +27,5 @@ define compile_cuda
 $(call begin,Compiling,$<)
 @rm -rf $@.passes && mkdir $@.passes
 $(Q)$(call nvcc,$1) --keep --keep-dir $@.passes $< -o $@
-@LC_ALL=C awk "$$GPUKILN_HEADERS" $@ $@.passes/*.ii > $@.d && rm -rf $@.passes
+@$(depend) markers $@.passes/*.ii && rm -rf $@.passes
 endef

@@ -32,10 +32,10 @@ use crate::session::Session;
 /// The programs that a Makefile carries if it uses them, in `GPUKILN_NAME`.
 const PROGRAMS: &[(&str, &str)] = &[
     ("CMAKE", include_str!("cmake.sh")),
+    ("DEPEND", include_str!("depend.awk")),
     ("EMBED", include_str!("embed.awk")),
     ("EXPORTS", include_str!("exports.awk")),
     ("FILL", include_str!("fill.awk")),
-    ("HEADERS", include_str!("headers.awk")),
     ("CTEST", include_str!("ctest.sh")),
     ("TEST", include_str!("test.sh")),
 ];

@@ -200,12 +200,13 @@ impl Writer<'_> {
         let mut question = vec!["if".to_owned(), format!("$(call {compiler},{flags})")];
         question.extend(link_flags(compiler).into_iter().filter(|_| links));
         let has_depfile = compiler != "nvcc";
-        question.extend(has_depfile.then(|| "-MD -MP -MT $@ -MF $@.d".to_owned()));
+        question.extend(has_depfile.then(|| "-MD -MT $@ -MF $@.read".to_owned()));
         question.push("> $@.log 2>&1; then echo 1; else echo 0; fi > $@".into());
         let settings: &[&str] = if compiler == "nvcc" { &["nvcc"] } else { &["link"] };
-        // The list of an earlier run may name a header that has gone, and would never be satisfied.
-        let commands = [words(["rm", "-f", "$@.d"]), question];
-        Recipe { has_depfile, ..Recipe::of(step, "$(@F)", settings, &commands) }
+        // A compile that fails may write no list, and that of an earlier run would never be satisfied.
+        let mut recipe = Recipe::of(step, "$(@F)", settings, &[words([": > $@.read"]), question]);
+        recipe.lines.push("@touch $@.read && $(depend) rule $@.read".into());
+        Recipe { has_depfile, ..recipe }
     }
 
     fn generate(&mut self, step: &PlannedStep, command: &Command) -> Result<Recipe> {
@@ -279,8 +280,10 @@ impl Writer<'_> {
             _ => return Err(unsupported(step)),
         };
         command.push("> $@".into());
-        let recipe = Recipe::of(step, "$(@F)", &["other"], &[command]);
-        Ok(Recipe { has_depfile: matches!(step.kind, StepKind::Embed { .. }), ..recipe })
+        let mut recipe = Recipe::of(step, "$(@F)", &["other"], &[command]);
+        recipe.has_depfile = matches!(step.kind, StepKind::Embed { .. });
+        recipe.lines.extend(recipe.has_depfile.then(|| "@$(depend) lines $@.read".to_owned()));
+        Ok(recipe)
     }
 }
 
