@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 
 use crate::error::{Error, IoContext, Result};
 use crate::fingerprint::Digest;
+use crate::temporary::{self, Draft};
 
 pub fn digest_file(path: &Utf8Path) -> io::Result<Digest> {
     // A pipe or a device might never end.
@@ -17,28 +18,6 @@ pub fn digest_file(path: &Utf8Path) -> io::Result<Digest> {
         return Err(io::Error::other("it is not a plain file"));
     }
     Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())
-}
-
-/// An empty temporary folder that only this user can enter, and that goes with this value.
-pub struct Scratch {
-    path: Utf8PathBuf,
-    _folder: tempfile::TempDir,
-}
-
-impl std::ops::Deref for Scratch {
-    type Target = Utf8Path;
-
-    fn deref(&self) -> &Utf8Path {
-        &self.path
-    }
-}
-
-pub fn scratch_folder() -> Result<Scratch> {
-    let mut builder = tempfile::Builder::new();
-    let folder =
-        builder.prefix("gpukiln-").permissions(fs::Permissions::from_mode(0o700)).tempdir();
-    let folder = folder.cannot("create", "a temporary folder")?;
-    Ok(Scratch { path: real_path(&utf8(folder.path().to_owned())?), _folder: folder })
 }
 
 pub fn utf8(path: PathBuf) -> Result<Utf8PathBuf> {
@@ -90,6 +69,10 @@ pub fn write_executable(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> 
     }
 }
 
+pub fn is_executable(path: &Utf8Path) -> bool {
+    path.metadata().is_ok_and(|file| file.mode() & 0o100 != 0)
+}
+
 pub fn has_content(path: &Utf8Path, bytes: &[u8]) -> bool {
     fs::read(path).is_ok_and(|present| present == bytes)
 }
@@ -97,10 +80,9 @@ pub fn has_content(path: &Utf8Path, bytes: &[u8]) -> bool {
 fn write_with_mode(path: &Utf8Path, bytes: &[u8], mode: u32) -> Result<()> {
     create_parent(path)?;
     let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        file.write_all(bytes)?;
-        file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
+        let draft = Draft::of(path)?;
+        draft.file().write_all(bytes)?;
+        draft.finish(mode)
     };
     write().cannot("write", path)
 }
@@ -110,7 +92,11 @@ fn write_with_mode(path: &Utf8Path, bytes: &[u8], mode: u32) -> Result<()> {
 pub fn write_for_user(path: &Utf8Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let place = if path.is_symlink() { real_path(path) } else { path.to_owned() };
     check_replaceable(&place)?;
-    write_if_changed(&place, bytes)
+    if has_content(&place, bytes.as_ref()) {
+        return Ok(());
+    }
+    temporary::sweep_beside(&place);
+    write_atomically(&place, bytes)
 }
 
 /// Puts a new file in place of a regular one, as a compiler would: the umask decides its mode.
@@ -202,12 +188,19 @@ pub fn real_path(path: &Utf8Path) -> Utf8PathBuf {
     normalize(&path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned()))
 }
 
-/// The files and links below a folder, relative to it and sorted.
+/// The files and links below a folder, relative to it and sorted. Those whose names are not UTF-8
+/// are passed over.
 pub fn entries(dir: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let found = WalkDir::new(dir)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten()
-        .filter(|entry| !entry.file_type().is_dir());
-    found.filter_map(|entry| Some(entry.path().strip_prefix(dir).ok()?.to_str()?.into())).collect()
+    walk(dir).filter_map(|name| name.try_into().ok()).collect()
+}
+
+/// Like [`entries`], where none may be lost.
+pub fn all_entries(dir: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    walk(dir).map(utf8).collect()
+}
+
+fn walk(dir: &Utf8Path) -> impl Iterator<Item = PathBuf> {
+    let found = WalkDir::new(dir).sort_by_file_name().into_iter().flatten();
+    let found = found.filter(|entry| !entry.file_type().is_dir());
+    found.filter_map(move |entry| Some(entry.path().strip_prefix(dir).ok()?.to_owned()))
 }

@@ -14,6 +14,7 @@ pub mod process;
 pub mod sealed;
 pub mod size;
 mod stamp;
+pub mod temporary;
 pub mod text;
 mod version;
 
@@ -27,8 +28,9 @@ pub use self::environment::{Env, Variables};
 pub use self::error::{Error, ErrorKind, IoContext, Result, suggest};
 pub use self::event::{Event, Observer, Outcome, Silent};
 pub use self::fingerprint::{Digest, Fingerprint};
-pub use self::pattern::{Pattern, folders};
+pub use self::pattern::{Pattern, folders, globs};
 pub use self::platform::{Arch, Os, Platform};
 pub use self::probe::{Answer, Probes, Question};
 pub use self::stamp::{COARSE_TICK, Stamp, TICK};
+pub use self::temporary::Scratch;
 pub use self::version::{Minimum, Requirement, Version};

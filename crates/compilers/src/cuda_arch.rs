@@ -31,9 +31,12 @@ impl CudaArch {
         format!("{}{}", self.number, self.suffix.map(String::from).unwrap_or_default())
     }
 
-    /// Whether a build for `all`, which are sorted, has its PTX.
+    /// Whether a build for `all`, which are sorted, has its PTX. Later GPUs cannot use that of `90a`
+    /// or `100f`, so the newest plain architecture before such a one keeps its own.
     pub fn has_ptx(&self, all: &[Self]) -> bool {
-        let is_newest = all.last().is_some_and(|newest| newest.name() == self.name());
+        let wants_ptx = all.last().is_some_and(|newest| newest.code != Code::Real);
+        let plain = all.iter().rfind(|arch| arch.suffix.is_none()).filter(|_| wants_ptx);
+        let is_newest = all.last().into_iter().chain(plain).any(|it| it.name() == self.name());
         self.code == Code::Virtual || self.code == Code::Default && is_newest
     }
 }

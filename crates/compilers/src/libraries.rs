@@ -19,6 +19,12 @@ pub enum Link {
     Flag(String),
 }
 
+impl Link {
+    pub fn file(&self) -> Option<&Utf8PathBuf> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+}
+
 /// The file that `-lNAME` would take from these folders, in the wanted form if there is a choice.
 pub fn find_library<'a>(
     name: &str,

@@ -176,7 +176,9 @@ mod tests {
                 .filter_map(|word| Some(word.split_once("code=")?.1.to_owned()))
                 .collect::<Vec<_>>()
         };
-        assert_eq!(codes(&["80", "90a"], false), ["sm_80", "sm_90a", "compute_90a"]);
+        assert_eq!(codes(&["80", "90a"], false), ["sm_80", "compute_80", "sm_90a", "compute_90a"]);
+        assert_eq!(codes(&["80", "90", "100f"], false)[..3], ["sm_80", "sm_90", "compute_90"]);
+        assert_eq!(codes(&["80-real", "90a"], false), ["sm_80", "sm_90a", "compute_90a"]);
         assert_eq!(codes(&["75-virtual", "86-real"], false), ["compute_75", "sm_86"]);
         assert_eq!(codes(&["80", "86"], true), ["lto_80", "lto_86"]);
     }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Result, files};
+use gpukiln_base::{Result, files, temporary};
 use walkdir::WalkDir;
 
 use crate::install::{self, MadeFolders, Record};
@@ -17,6 +17,8 @@ pub fn clean(
     profile: Option<&str>,
     out: Option<Utf8PathBuf>,
 ) -> Result<Vec<Utf8PathBuf>> {
+    temporary::sweep();
+    temporary::sweep_inside(&project.root);
     let top = project.root.join(OUTPUT_DIR);
     let locks = WalkDir::new(&top)
         .max_depth(6)

@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Context, IoContext, Result, files};
+use gpukiln_base::{Context, IoContext, Result, Scratch, files, temporary};
 use gpukiln_engine::{Caching, Graph, Runner, Step};
 use gpukiln_project::install::Record;
 use gpukiln_project::{
@@ -83,9 +83,8 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
     let first = Attempt::build("first", context, &copy("first")?, session.selection(), &runner)?;
 
     // The toolchain is installed anew, but from the packages that are here already.
-    let home = tempfile::Builder::new().prefix("repro-").tempdir_in(&context.home);
-    let home = home.cannot("create a folder in", &context.home)?;
-    let home_path = files::utf8(home.path().into())?;
+    temporary::sweep_inside(&context.home);
+    let home_path = Scratch::inside(&context.home)?;
     let packages = context.home.join(Store::PACKAGES);
     if packages.exists() {
         symlink(&packages, home_path.join(Store::PACKAGES)).cannot("link to", &packages)?;

@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Mutex;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Digest, Env, Error, IoContext, Result, files, sealed, size};
+use gpukiln_base::temporary::{self, Draft};
+use gpukiln_base::{Digest, Env, Error, IoContext, Result, Scratch, files, sealed, size};
 
 use super::eviction::Counts;
 use super::stored::add_result;
@@ -23,7 +23,7 @@ pub struct DiskCache {
     /// What this process has done and not yet added to the totals on disk.
     pub(super) counts: Mutex<Counts>,
     /// Removes a scratch cache.
-    _scratch: Option<files::Scratch>,
+    _scratch: Option<Scratch>,
 }
 
 /// The cache's folder, and what lies where in it.
@@ -70,7 +70,7 @@ impl DiskCache {
 
     /// An empty one that goes with this value.
     pub(super) fn scratch() -> Result<Self> {
-        let scratch = files::scratch_folder()?;
+        let scratch = Scratch::new()?;
         Ok(Self {
             shelves: Shelves { dir: scratch.to_owned() },
             limit: u64::MAX,
@@ -150,12 +150,11 @@ impl DiskCache {
             return Ok(0);
         }
         files::create_parent(&path)?;
+        temporary::sweep_beside(&path);
         let copy = || {
-            let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-            let size = io::copy(&mut File::open(output)?, file.as_file_mut())?;
-            file.as_file().set_permissions(fs::Permissions::from_mode(0o644))?;
-            file.persist(&path)?;
-            Ok(size)
+            let draft = Draft::of(&path)?;
+            let size = io::copy(&mut File::open(output)?, &mut draft.file())?;
+            draft.finish(0o644).map(|()| size)
         };
         copy().cannot("write", &path)
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
-use gpukiln_base::{Result, files, sealed};
+use gpukiln_base::{Result, files, sealed, temporary};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
@@ -100,7 +100,9 @@ impl DiskCache {
                 // The rest of a hash, or what a crash left of a file that was being written.
                 let name = entry.file_name().to_string_lossy();
                 entry.file_type().is_file()
-                    && (files::is_hash(&name, 62) || name.starts_with(".tmp"))
+                    && (files::is_hash(&name, 62)
+                        || name.starts_with(".tmp")
+                        || name.starts_with(temporary::PREFIX))
             });
         let items = files.filter_map(|entry| {
             let metadata = entry.metadata().ok()?;

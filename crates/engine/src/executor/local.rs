@@ -8,13 +8,15 @@ use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
 use gpukiln_base::process::{self, Finished, Group, Launch};
-use gpukiln_base::{Context, Env, Error, Event, IoContext, Probes, Result, files, platform, size};
+use gpukiln_base::{
+    Context, Env, Error, Event, IoContext, Probes, Result, Scratch, platform, size, temporary,
+};
 
 use super::{Execution, Executor, Pool, Request, Usage, trouble};
 use crate::clock::{self, Clock};
 use crate::look::{Aspect, Look};
 use crate::step::{Action, Asking, Inquiry, Reads};
-use crate::watch::{Scope, Trace, Watcher};
+use crate::watch::{Relay, Scope, Trace, Watcher};
 
 pub struct LocalExecutor {
     pub pool: Pool,
@@ -100,7 +102,14 @@ impl LocalExecutor {
     }
 
     pub fn group(&self) -> Result<&Group> {
-        self.children.get_or_init(Group::new).as_ref().map_err(Error::clone)
+        let begin = || {
+            // To a gpukiln above this one, the look at that folder would be something that it read.
+            if self.env.get(Relay::VARIABLE).is_none() {
+                temporary::sweep();
+            }
+            Group::new()
+        };
+        self.children.get_or_init(begin).as_ref().map_err(Error::clone)
     }
 
     /// The trace is empty where nothing can be watched.
@@ -155,7 +164,7 @@ impl LocalExecutor {
         began: SystemTime,
         run: &mut Execution,
     ) -> Result<Finished> {
-        let (site, group, scratch) = (request.site, self.group()?, files::scratch_folder()?);
+        let (site, group, scratch) = (request.site, self.group()?, Scratch::new()?);
         let ask = |args: Vec<String>| {
             let mut launch = Launch { args, stdout: None, ..site.launch() };
             launch.env.insert("LC_ALL".into(), "C".into());

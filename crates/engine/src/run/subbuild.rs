@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::process::{self, Finished};
-use gpukiln_base::{Error, Event, IoContext, Result, files};
+use gpukiln_base::{Error, Event, IoContext, Result, Scratch, files};
 
 use super::done::Done;
 use super::lender::Lender;
@@ -40,7 +40,7 @@ impl Worker<'_> {
     ) -> Result<Vec<Utf8PathBuf>> {
         let (runner, roots) = (self.runner, self.job.roots);
         let slot = runner.pool().acquire(0, false);
-        let (start, scratch) = (runner.clock.elapsed(), files::scratch_folder()?);
+        let (start, scratch) = (runner.clock.elapsed(), Scratch::new()?);
         let fifo = scratch.join("jobs");
         let lender = Lender::new(runner.pool(), &fifo).cannot("create", &fifo)?;
         // Without a relay, the launchers below ask their compilers.

@@ -11,7 +11,9 @@ use std::fs;
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use gpukiln_base::{Context, Error, Fingerprint, Result, Silent, Text, Variables, files, process};
+use gpukiln_base::{
+    Context, Error, Fingerprint, Result, Scratch, Silent, Text, Variables, process,
+};
 use gpukiln_compilers::options::{Driver, Role};
 use gpukiln_compilers::{HABITS, ask, render};
 use gpukiln_engine::{
@@ -58,7 +60,7 @@ impl Launcher<'_> {
     pub fn compile(&self, call: &Call) -> Result<Reply> {
         // So that a signal waits for the scratch folder to be removed.
         let _unfinished = process::Unfinished::begin();
-        let scratch = files::scratch_folder()?;
+        let scratch = Scratch::new()?;
         let place = Place::find(self.context, call, &scratch);
         let driver = Driver::of(&call.compiler, &self.context.probes);
         let must_be_known = driver.is_some() || call.is_nvcc || place.is_relocatable;

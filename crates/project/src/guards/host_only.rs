@@ -6,8 +6,7 @@
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use globset::{Glob, GlobSet};
-use gpukiln_base::{Error, Fingerprint, FlagOr, Place, Result, Text, files, process};
+use gpukiln_base::{Error, Fingerprint, FlagOr, Place, Result, Text, files, globs, process};
 use gpukiln_compilers::options::{Line, Program, Role};
 use gpukiln_engine::{Command, Guard, Inspection, Tool};
 use gpukiln_toolchains::{Catalog, Dependency, Setup};
@@ -149,8 +148,8 @@ impl Ban {
                 self.name
             )));
         }
-        let globs = self.patterns.iter().map(|it| Glob::new(it)).collect::<Result<Vec<_>, _>>();
-        let globs = globs.and_then(GlobSet::new).map_err(|cause| invalid(cause.to_string()))?;
+        let globs = globs(self.patterns.iter().map(String::as_str))
+            .map_err(|cause| invalid(cause.message().to_owned()))?;
         let folders: Vec<_> = self.folders.iter().flat_map(|dir| spellings(dir)).collect();
         Ok(move |header: &Utf8Path| {
             let header = files::normalize(header);

@@ -2,26 +2,27 @@
 //!
 //! The record is also how gpukiln knows its own files. It replaces and removes no others.
 
+mod changes;
 mod folders;
 mod from_parts;
 mod record;
 mod runtime;
+mod staged;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::process::Unfinished;
-use gpukiln_base::{Error, IoContext, Result, files};
+use gpukiln_base::{IoContext, Result, files, temporary};
 use gpukiln_engine::Ledger;
-use tempfile::TempPath;
 
+use self::changes::{Changes, Tree};
 pub use self::folders::MadeFolders;
 pub use self::from_parts::add_parts;
 pub use self::record::{Entry, Record};
 pub use self::runtime::add_runtime;
+use self::staged::Staged;
 use crate::plan::Content;
 
 /// By their place in the tree.
@@ -48,63 +49,28 @@ pub fn install(
             .try_for_each(|other| uninstall(out, other, &folders).map(drop))?;
     }
     let before = Record::read(out, project).map(|record| record.files).unwrap_or_default();
-    let present = |name: &Utf8Path| Entry::of(&out.join(name), |path| ledger.see_again(path).1);
-
-    let (mut entries, mut changed) = (BTreeMap::new(), Vec::new());
-    for (name, content) in contents {
-        let entry = match content {
-            Content::File(path) | Content::Binary(path) => Entry::file(
-                ledger
-                    .see_again(path)
-                    .1
-                    .ok_or_else(|| Error::failed(format!("cannot read {path} to install it")))?,
-            ),
-            Content::Link(target) => Entry::Link(target.clone()),
-            Content::Text(text) => Entry::file(blake3::hash(text.as_bytes())),
-        };
-        match present(name) {
-            // An equal file of someone else's serves, and stays theirs.
-            Some(present) if present == entry && !before.contains_key(name) => continue,
-            Some(present) if present == entry => {}
-            Some(_) if !before.contains_key(name) => {
-                return Err(Error::failed(format!(
-                    "{} exists, and gpukiln did not write it",
-                    out.join(name)
-                ))
-                .hint("move it away, or choose another --out"));
-            }
-            // A link of gpukiln's gives way; one that someone has put in its place does not.
-            Some(link @ Entry::Link(_)) if before.get(name) == Some(&link) => {
-                changed.push((out.join(name), content));
-            }
-            _ => {
-                files::check_replaceable(&out.join(name))?;
-                changed.push((out.join(name), content));
-            }
-        }
-        entries.insert(name.clone(), entry);
-    }
-
-    let staged = changed
-        .iter()
-        .map(|(path, content)| stage(root, content, path, &folders))
-        .collect::<Result<Vec<_>>>()?;
+    let Changes { entries, changed, gone } =
+        Tree { root, out, before: &before, folders: &folders, ledger }.changes(contents)?;
     record.files = entries;
-    let gone = before.iter().filter(|(name, entry)| {
-        !record.files.contains_key(*name) && present(name).as_ref() == Some(entry)
-    });
-    remove_all(out, gone.map(|(name, _)| name.as_path()), &folders)?;
+
+    let own_folder = Record::folder(out, project);
+    temporary::sweep_inside(&own_folder);
+    let staged = Staged::write(root, &changed, &own_folder, &folders)?;
+    remove_all(out, gone.into_iter(), &folders)?;
     // The record goes first: after a crash, it must not take the new files for a stranger's.
     record.write(out, &folders)?;
-    for (temporary, (path, _)) in staged.into_iter().zip(&changed) {
-        temporary.persist(path).map_err(|failure| failure.error).cannot("write", path)?;
-        ledger.see_written(path);
+    for (index, (name, _)) in changed.iter().enumerate() {
+        let path = out.join(name);
+        folders.create(path.parent().unwrap_or(out)).cannot("write", &path)?;
+        staged.place(index, &path).cannot("write", &path)?;
+        ledger.see_written(&path);
     }
     Ok(record)
 }
 
 /// Removes the files that gpukiln installed and nobody has changed since. Returns how many.
 pub fn uninstall(out: &Utf8Path, project: &str, folders: &MadeFolders) -> Result<usize> {
+    temporary::sweep_inside(Record::folder(out, project));
     let Some(record) = Record::read(out, project) else { return Ok(0) };
     let is_ours = |(name, entry): &(&Utf8PathBuf, &Entry)| {
         Entry::of(&out.join(name), |path| files::digest_file(path).ok()).as_ref() == Some(entry)
@@ -134,39 +100,4 @@ fn remove_all<'a>(
         above.filter(|folder| is_ours(folder)).for_each(|folder| _ = fs::remove_dir(folder));
     }
     Ok(())
-}
-
-/// Writes what will be at `path` beside it. Modes are fixed, whatever the umask.
-fn stage(
-    root: &Utf8Path,
-    content: &Content,
-    path: &Utf8Path,
-    folders: &MadeFolders,
-) -> Result<TempPath> {
-    let folder = path.parent().unwrap_or(path);
-    let write = || {
-        folders.create(folder)?;
-        if let Content::Link(target) = content {
-            return Ok(tempfile::Builder::new()
-                .make_in(folder, |path| std::os::unix::fs::symlink(target, path))?
-                .into_temp_path());
-        }
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        let mut is_executable = matches!(content, Content::Binary(_));
-        match content {
-            Content::File(source) | Content::Binary(source) => {
-                let mut source = File::open(root.join(source))?;
-                is_executable |= source.metadata()?.permissions().mode() & 0o100 != 0;
-                io::copy(&mut source, file.as_file_mut())?;
-            }
-            Content::Text(text) | Content::Link(text) => file.write_all(text.as_bytes())?,
-        }
-        file.as_file().set_permissions(fs::Permissions::from_mode(if is_executable {
-            0o755
-        } else {
-            0o644
-        }))?;
-        Ok(file.into_temp_path())
-    };
-    write().cannot("write", path)
 }

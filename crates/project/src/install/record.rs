@@ -88,6 +88,11 @@ impl Record {
         ["share", project, "build-record.json"].iter().collect()
     }
 
+    /// The folder of the tree `out` that holds it.
+    pub(super) fn folder(out: &Utf8Path, project: &str) -> Utf8PathBuf {
+        out.join("share").join(project)
+    }
+
     /// The projects that may have a record in this tree.
     pub fn projects_in(out: &Utf8Path) -> Vec<String> {
         out.join("share")

@@ -32,8 +32,9 @@ impl Manifest {
         {
             return Err(target.unknown("target", &known.targets));
         }
-        for implied in self.features.values() {
-            self.enabled_features(implied, false)?;
+        let mut implied = self.features.values().flatten();
+        if let Some(name) = implied.find(|name| !self.features.contains_key(*name)) {
+            return Err(name.unknown("feature", self.feature_names()));
         }
         self.conditions().into_iter().try_for_each(|condition| condition.validate(known))?;
         self.validate_dependencies(known, dependency_recipes)?;

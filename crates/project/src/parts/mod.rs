@@ -78,6 +78,13 @@ impl Part {
         used
     }
 
+    /// The words that link its `libs`, in whichever form it builds them.
+    pub fn libraries(&self, scope: &Scope) -> Result<Vec<Link>> {
+        let names = scope.expand_all(&self.settings.libs)?;
+        let folder = names.first().map(|_| Link::Flag(format!("-L{}", self.prefix().join("lib"))));
+        Ok(folder.into_iter().chain(names.into_iter().map(Link::Name)).collect())
+    }
+
     /// What using it takes. `cxx_libs` is the toolchain's C++ runtime.
     pub fn dependency(
         &self,
@@ -107,11 +114,8 @@ impl Part {
                 Some(self.dir.clone()).filter(has_headers)
             });
         }
-        let lib = self.prefix().join("lib");
-        let mut links: Vec<Link> =
-            scope.expand_all(&self.settings.libs)?.into_iter().map(Link::Name).collect();
+        let mut links = self.libraries(scope)?;
         if !links.is_empty() {
-            links.insert(0, Link::Flag(format!("-L{lib}")));
             let is_cxx = self.has(Language::Cxx) || self.has(Language::Cuda);
             links.extend(cxx_libs.iter().filter(|_| is_cxx).cloned().map(Link::Name));
         }
@@ -123,7 +127,7 @@ impl Part {
             prefix: None,
             flags: Flags { system_includes: includes.into_iter().collect(), ..Flags::default() },
             links,
-            lib_dirs: vec![root.join(lib)],
+            lib_dirs: vec![root.join(self.prefix()).join("lib")],
             program: None,
         })
     }

@@ -10,14 +10,14 @@ use gpukiln_engine::Step;
 use gpukiln_toolchains::CUDA_RUNTIME;
 use rustc_hash::FxHashSet;
 
-use super::Planner;
 use super::invocation::Invocation;
 use super::kind::StepKind;
 use super::product::{Interface, Object, Product};
+use super::{Planner, for_each};
 use crate::manifest::{Kind, Settings};
 
-/// Far above any real `for-each`.
-const MAX_COMBINATIONS: usize = 10_000;
+/// A plan of this size takes about a gigabyte.
+const MAX_STEPS: usize = 250_000;
 
 /// Sources that are compiled alike.
 pub struct Batch {
@@ -42,7 +42,7 @@ impl Planner<'_> {
         let mut names: FxHashSet<String> = objects
             .iter()
             .filter_map(|object| object.path.file_name())
-            .map(str::to_owned)
+            .map(str::to_lowercase)
             .collect();
         for (index, batch) in self.batches(product, interface, &kernels)?.iter().enumerate() {
             let combination: Vec<String> =
@@ -64,7 +64,7 @@ impl Planner<'_> {
                     origin: source.place.clone(),
                     ..step
                 });
-                names.insert(name);
+                names.insert(name.to_lowercase());
                 let own_stem = source.file_stem().filter(|_| !batch.is_group).map(str::to_owned);
                 objects.push(Object { path, language: *language, own_stem });
             }
@@ -130,6 +130,18 @@ impl Planner<'_> {
             .chain(grouped.iter().flatten())
             .any(|(_, language)| *language == Language::Cuda);
 
+        let lists = [(settings, &own)].into_iter().chain(product.groups.iter().zip(&grouped));
+        let mut compiles = self.plan.steps.len();
+        for (settings, sources) in lists {
+            compiles += for_each::count(&settings.for_each)? * sources.len().max(1);
+        }
+        if compiles > MAX_STEPS {
+            return Err(product
+                .name
+                .error(format!("with {}, the build has more than {MAX_STEPS} steps", product.id()))
+                .hint("shorten the lists of `for-each`, or build in several projects"));
+        }
+
         let generated = if product.is_tool { &self.generated_early } else { &self.generated };
         let mut common = Interface {
             flags: self.base_flags(),
@@ -156,7 +168,8 @@ impl Planner<'_> {
                 sum.add(&self.interface_of(&group.uses));
             }
             let after: Arc<[Utf8PathBuf]> = generated.iter().cloned().chain(sum.staged).collect();
-            for combination in self.combinations(group.unwrap_or(settings))? {
+            let tables = &group.unwrap_or(settings).for_each;
+            for combination in for_each::combinations(&self.scope, tables)? {
                 let mut flags = sum.flags.clone();
                 // They come last, and so win.
                 flags.defines.retain(|define| !combination.contains(define));
@@ -202,38 +215,6 @@ impl Planner<'_> {
         Ok(sources)
     }
 
-    fn combinations(&self, settings: &Settings) -> Result<Vec<Vec<Define>>> {
-        let mut all = Vec::new();
-        for table in &settings.for_each {
-            let mut combinations = vec![vec![]];
-            for (name, values) in table {
-                if !(1..=MAX_COMBINATIONS).contains(&(combinations.len() * values.len())) {
-                    return Err(name.error(format!(
-                        "`for-each` must give from 1 to {MAX_COMBINATIONS} combinations"
-                    )));
-                }
-                let texts: Vec<_> =
-                    values.iter().map(|value| value.with(format!("{name}={value}"))).collect();
-                let defines: Vec<Define> = self.scope.parse_all(&texts)?;
-                if let Some(index) =
-                    (1..defines.len()).find(|&i| defines[..i].contains(&defines[i]))
-                {
-                    return Err(
-                        values[index].error(format!("`for-each` has {} twice", defines[index]))
-                    );
-                }
-                let longer = combinations.iter().flat_map(|before| {
-                    defines
-                        .iter()
-                        .map(move |define| [before, std::slice::from_ref(define)].concat())
-                });
-                combinations = longer.collect();
-            }
-            all.extend(combinations);
-        }
-        Ok(if all.is_empty() { vec![vec![]] } else { all })
-    }
-
     fn flags_of(&self, settings: &Settings) -> Result<Flags> {
         let standard = |is_cxx| {
             settings
@@ -260,7 +241,8 @@ impl Planner<'_> {
     }
 }
 
-/// An archive knows its members by name alone, so a name that is `taken` gets a hash.
+/// An archive knows its members by name alone, and a Mac's disk ignores case. So a name that is
+/// `taken`, in lower case, gets a hash.
 fn object_name(
     source: &Utf8Path,
     combination: &str,
@@ -276,5 +258,5 @@ fn object_name(
     };
     let plain = combination.is_empty().then(|| format!("{file_name}.o"));
     let mut names = plain.into_iter().chain(std::iter::once_with(|| hashed(0)));
-    names.find(|name| !taken.contains(name)).unwrap_or_else(|| hashed(batch + 1))
+    names.find(|name| !taken.contains(&name.to_lowercase())).unwrap_or_else(|| hashed(batch + 1))
 }

@@ -2,20 +2,22 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::Result;
-use gpukiln_compilers::{Code, CudaArch, Flags, Language, ask, render};
+use gpukiln_compilers::{Code, CudaArch, Flags, Language, Link, ask, last_mentions, render};
 use gpukiln_engine::{Action, Command, Step};
+use gpukiln_toolchains::CUDA_RUNTIME;
 use indexmap::IndexSet;
 
 use super::kind::{PlannedStep, StepKind};
+use super::part_users::Stamps;
 use super::product::{Built, Interface, Object, Product};
 use super::usage::Linked;
 use super::{Content, Planner};
 use crate::manifest::Form;
 
 impl Planner<'_> {
-    /// The step that links the relocatable device code of `objects` and of the static libraries in
-    /// `linked`, if there is any. Its object registers all of that code, so the host linker has no
-    /// reason to take the one that each archive carries for other builds.
+    /// The step that links the relocatable device code of `objects`, of the static libraries in
+    /// `linked` and of their `libs`, if there is any. Its object registers all of that code, so the
+    /// host linker has no reason to take the one that each archive carries for other builds.
     pub(super) fn device_link(
         &self,
         built: &Built,
@@ -38,7 +40,11 @@ impl Planner<'_> {
             .flat_map(|(_, objects)| objects)
             .filter(|object| object.language == Language::Cuda);
         let mut inputs: Vec<Utf8PathBuf> = relocatable.map(|object| object.path.clone()).collect();
-        if inputs.is_empty() {
+        if separable.is_empty() || self.setup.archs.is_empty() {
+            return Ok(None);
+        }
+        let (prebuilt, mut stamps) = self.prebuilt_device_code(product, linked)?;
+        if inputs.is_empty() && prebuilt.is_empty() {
             return Ok(None);
         }
 
@@ -67,8 +73,11 @@ impl Planner<'_> {
         );
         args.push("-dlink".into());
         args.extend(inputs.iter().map(|input| render::operand(input)));
+        args.extend(prebuilt.iter().flat_map(render::link));
         args.extend(["-o".to_owned(), output.to_string()]);
-        self.wait_for(&self.part_variables.named_in(&product.settings.cudaflags), &mut inputs);
+        inputs.extend(prebuilt.iter().filter_map(Link::file).cloned());
+        stamps.extend(self.part_variables.named_in(&product.settings.cudaflags));
+        self.wait_for(&stamps, &mut inputs);
         let action = Action::Run(Command {
             reads: ask::COMPILER,
             ..Command::new(&cuda.nvcc, args, &toolchain.env)
@@ -85,6 +94,40 @@ impl Planner<'_> {
             origin: product.name.place.clone(),
             ..step
         }))
+    }
+
+    /// What a link takes ready-made and may hold relocatable device code, and the parts that make it.
+    fn prebuilt_device_code(
+        &self,
+        product: &Product,
+        linked: &[Linked<'_>],
+    ) -> Result<(Vec<Link>, Stamps)> {
+        let (mut links, mut stamps, mut products) = (Vec::new(), Stamps::new(), vec![product]);
+        let is_static =
+            |link: &Link| link.file().is_some_and(|it| matches!(it.extension(), Some("a" | "o")));
+        for item in linked {
+            match item {
+                Linked::Static(library) => products.push(&library.product),
+                Linked::Shared(_) => {}
+                Linked::Dependency(_) if item.name() == CUDA_RUNTIME => {}
+                Linked::Dependency(used) => {
+                    match self.parts.iter().find(|it| it.name == used.request.name) {
+                        Some(part) if part.has(Language::Cuda) => {
+                            links.extend(part.libraries(&self.scope)?);
+                            stamps.insert(part.stamp());
+                        }
+                        _ => links.extend(used.links.iter().filter(|it| is_static(it)).cloned()),
+                    }
+                }
+            }
+        }
+        for Product { settings, .. } in products {
+            let ldflags = self.scope.expand_all(&settings.ldflags)?;
+            links
+                .extend(self.libs(&settings.libs, &ldflags, linked)?.into_iter().filter(is_static));
+            stamps.extend(self.part_variables.for_links(settings));
+        }
+        Ok((last_mentions(&links, |_| false), stamps))
     }
 
     /// `[device.*]`.

@@ -1,5 +1,7 @@
 //! What a product shows to its users: public headers and defines, and other installed files.
 
+use std::path::PathBuf;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Pattern, Result, Text, files};
 use gpukiln_compilers::{Language, is_header};
@@ -7,6 +9,7 @@ use gpukiln_engine::{Action, Step};
 
 use super::kind::StepKind;
 use super::product::{Interface, Product};
+use super::sources::named;
 use super::{Content, Planner};
 
 impl Planner<'_> {
@@ -20,7 +23,7 @@ impl Planner<'_> {
         for text in &settings.public_include {
             let folder = self.sources.folder(&self.scope, text)?;
             public.extend(
-                self.headers_in(&folder)?
+                self.headers_in(&folder, text)?
                     .into_iter()
                     .map(|file| (files::relative(&file, &folder), file, text)),
             );
@@ -88,23 +91,20 @@ impl Planner<'_> {
     }
 
     /// Everything in a public folder; where sources live there too, only what looks like a header.
-    fn headers_in(&self, folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    fn headers_in(&self, folder: &Utf8Path, text: &Text) -> Result<Vec<Utf8PathBuf>> {
+        let (root, declared) = (&self.sources.root, self.sources.declared.iter());
         let is_generated = folder.starts_with(&self.sources.dir);
-        let mut files = match is_generated {
-            true => self
-                .sources
-                .declared
-                .iter()
-                .filter(|path| path.starts_with(folder))
-                .cloned()
-                .collect(),
-            false => Pattern::new(&self.sources.root, folder.join("**").as_str())?
-                .files(&self.sources.root),
+        let paths: Vec<PathBuf> = match is_generated {
+            true => declared.filter(|path| path.starts_with(folder)).map(Into::into).collect(),
+            false => Pattern::new(root, folder.join("**").as_str())?.paths(root),
         };
-        let is_source = |file: &Utf8PathBuf| Language::of_file(file).is_some();
-        let is_mixed = is_generated || folder == "." || files.iter().any(is_source);
-        files
-            .retain(|file| if is_mixed { is_header(file) } else { file.extension() != Some("in") });
-        Ok(files)
+        let shown = |path: &PathBuf| Utf8PathBuf::from(path.to_string_lossy().into_owned());
+        let is_source = |path| Language::of_file(&shown(path)).is_some();
+        let is_mixed = is_generated || folder == "." || paths.iter().any(is_source);
+        let is_public = |path: &PathBuf| match is_mixed {
+            true => is_header(&shown(path)),
+            false => shown(path).extension() != Some("in"),
+        };
+        paths.into_iter().filter(is_public).map(|path| named(path, text)).collect()
     }
 }

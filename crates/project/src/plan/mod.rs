@@ -4,6 +4,7 @@ mod archive;
 mod checks;
 mod compile;
 mod device;
+mod for_each;
 mod generate;
 mod headers;
 mod invocation;
@@ -69,6 +70,16 @@ pub enum Content {
     /// A link to this name beside it.
     Link(String),
     Text(String),
+}
+
+impl Content {
+    pub(crate) fn is_executable(&self, root: &Utf8Path) -> bool {
+        match self {
+            Self::Binary(_) => true,
+            Self::File(path) => files::is_executable(&root.join(path)),
+            Self::Link(_) | Self::Text(_) => false,
+        }
+    }
 }
 
 /// An installed library, as other builds need to know it.

@@ -1,5 +1,7 @@
 //! Turns the patterns of a manifest into files, written by people or by steps.
 
+use std::path::PathBuf;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Located, Pattern, Result, Text, files, suggest};
 use gpukiln_toolchains::Scope;
@@ -30,10 +32,16 @@ impl Sources {
 
     /// The files that `text` matches. That there are none is an error.
     pub fn matches(&self, pattern: &Pattern, text: &Text) -> Result<Vec<Utf8PathBuf>> {
+        self.paths(pattern, text)?.into_iter().map(|path| named(path, text)).collect()
+    }
+
+    fn paths(&self, pattern: &Pattern, text: &Text) -> Result<Vec<PathBuf>> {
         let is_generated = pattern.base().starts_with(&self.dir);
         let found = match is_generated {
-            true => self.declared.iter().filter(|path| pattern.matches(path)).cloned().collect(),
-            false => pattern.files(&self.root),
+            true => {
+                self.declared.iter().filter(|path| pattern.matches(path)).map(Into::into).collect()
+            }
+            false => pattern.paths(&self.root),
         };
         if !found.is_empty() {
             return Ok(found);
@@ -62,11 +70,12 @@ impl Sources {
         let mut seen = rustc_hash::FxHashSet::default();
         let mut files = Vec::new();
         for text in patterns {
-            let found = self.matches(&self.pattern(scope, text)?, text)?.into_iter();
+            let found = self.paths(&self.pattern(scope, text)?, text)?.into_iter();
             let kept = found.filter(|path| !exclude.iter().any(|pattern| pattern.matches(path)));
-            files.extend(
-                kept.filter(|path| seen.insert(path.to_string())).map(|path| text.with(path)),
-            );
+            for path in kept {
+                let path = named(path, text)?;
+                files.extend(seen.insert(path.to_string()).then(|| text.with(path)));
+            }
         }
         Ok(files)
     }
@@ -95,4 +104,9 @@ impl Sources {
             .map(|entry| entry.file_name().to_owned());
         Some(suggest(missing.file_name()?, siblings)).filter(|hint| hint.starts_with("did you"))
     }
+}
+
+/// A file that `text` brings into the build, where commands and records must be able to name it.
+pub fn named(path: PathBuf, text: &Text) -> Result<Utf8PathBuf> {
+    files::utf8(path).map_err(|error| error.at(&text.place))
 }

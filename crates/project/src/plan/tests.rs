@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gpukiln_base::{Context, Env, Silent, Text, files};
+use gpukiln_base::{Context, Env, Scratch, Silent, Text, files};
 use gpukiln_engine::Graph;
 
 use super::{PlannedStep, plan};
@@ -14,7 +14,7 @@ const FILES: [&str; 8] =
 
 /// The steps of `build` for a manifest, less its `[project]`.
 fn steps(target: &str, manifest: &str) -> Vec<PlannedStep> {
-    let scratch = files::scratch_folder().unwrap();
+    let scratch = Scratch::new().unwrap();
     let (home, root) = (scratch.join("home"), scratch.join("project"));
     FILES.iter().for_each(|name| files::write_atomically(&root.join(name), "").unwrap());
     let path = root.join("gpukiln.toml");

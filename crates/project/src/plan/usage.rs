@@ -6,6 +6,7 @@ use gpukiln_compilers::options::{Line, Program, Role};
 use gpukiln_compilers::{Language, Link, Linkage, find_library};
 use gpukiln_toolchains::{CUDA_RUNTIME, Dependency};
 use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 use super::Planner;
 use super::product::{Built, Interface, Object, Product};
@@ -40,9 +41,11 @@ pub fn has_language<'a>(
 }
 
 impl Built {
-    /// The names in its `uses`, with the one that CUDA sources imply.
+    /// The names in its `uses`, with the one that device code implies.
     fn used_names(&self) -> Vec<&str> {
-        let implied = has_language(&self.objects, &[Language::Cuda]).then_some(CUDA_RUNTIME);
+        let has_cuda =
+            has_language(&self.objects, &[Language::Cuda]) || self.product.is_separable();
+        let implied = has_cuda.then_some(CUDA_RUNTIME);
         self.product.uses().map(|name| name.as_str()).chain(implied).collect()
     }
 }
@@ -70,7 +73,7 @@ impl Planner<'_> {
         preference: Linkage,
     ) -> Vec<Linked<'s>> {
         let mut order = Vec::new();
-        self.visit(names, &mut order, &mut vec![], &|built| {
+        self.visit(names, &mut order, &mut FxHashSet::default(), &|built| {
             let product = &built.product;
             // Device code cannot be linked across a shared library's edge.
             let wants_static =
@@ -91,7 +94,7 @@ impl Planner<'_> {
     /// Everything that is loaded with `user`, or that went into what is.
     pub(super) fn reachable<'s>(&'s self, user: &Built) -> Vec<Linked<'s>> {
         let mut order = Vec::new();
-        self.visit(&user.used_names(), &mut order, &mut vec![], &|built| {
+        self.visit(&user.used_names(), &mut order, &mut FxHashSet::default(), &|built| {
             Some(Linked::Static(built))
         });
         order
@@ -101,7 +104,7 @@ impl Planner<'_> {
         &'s self,
         names: &[&str],
         order: &mut Vec<Linked<'s>>,
-        seen: &mut Vec<String>,
+        seen: &mut FxHashSet<String>,
         choose: &dyn Fn(&'s Built) -> Option<Linked<'s>>,
     ) {
         for name in names.iter().rev() {
@@ -109,10 +112,10 @@ impl Planner<'_> {
                 Some(built) => choose(built),
                 None => self.setup.dependencies.get(*name).map(Linked::Dependency),
             };
-            let Some(linked) = linked.filter(|_| !seen.iter().any(|known| known == name)) else {
+            let Some(linked) = linked.filter(|_| !seen.contains(*name)) else {
                 continue;
             };
-            seen.push(linked.name().to_owned());
+            seen.insert(linked.name().to_owned());
             let names_of = |names: &'s [Text]| names.iter().map(|name| name.as_str()).collect();
             let next: Vec<&str> = match linked {
                 Linked::Shared(built) => names_of(&built.product.settings.public_uses),

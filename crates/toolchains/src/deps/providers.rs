@@ -1,14 +1,14 @@
 //! Which dependency a header belongs to.
 
-use globset::{Glob, GlobMatcher};
-use gpukiln_base::{Error, Result};
+use globset::GlobSet;
+use gpukiln_base::{Error, Result, globs};
 use regex::Regex;
 
 use crate::layer::Conditional;
 use crate::recipes::{DependencyRecipe, Recipes, Shelf};
 
 /// Patterns of headers, each with the name of the recipe that has them.
-pub struct Providers(Vec<(GlobMatcher, String)>);
+pub struct Providers(Vec<(GlobSet, String)>);
 
 impl Providers {
     pub fn new(recipes: &Recipes) -> Result<Self> {
@@ -24,8 +24,7 @@ impl Providers {
             for layer in layers {
                 let patterns =
                     layer.header.iter().map(|header| &header.value).chain(&layer.headers);
-                let globs = patterns.filter_map(|pattern| Glob::new(pattern).ok());
-                all.extend(globs.map(|glob| (glob.compile_matcher(), name.clone())));
+                all.extend(globs(patterns.map(String::as_str)).map(|set| (set, name.clone())));
             }
         }
         Ok(Self(all))

@@ -12,6 +12,9 @@ use walkdir::os::unix::MetadataExt;
 
 use super::store::{ABOUT, COMPLETE, DAY, Store};
 
+/// A package that is being removed.
+const DOOMED: &str = ".removed";
+
 /// A folder of the store.
 #[derive(Serialize)]
 pub struct Installed {
@@ -73,13 +76,13 @@ impl Store<'_> {
             .flat_map(|list| list.lines())
             .map(|file| file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"))
             .collect();
-        let mut freed = 0;
+        let mut freed = self.remove_half_unpacked()?;
         for package in folders_in(&self.context.home.join(Self::PACKAGES)) {
             let lock = Utf8PathBuf::from(format!("{package}.lock"));
             let is_download = lock.is_file() && package.join("info/index.json").is_file();
             if is_download && !kept.contains(package.file_name().unwrap_or_default()) {
                 // Renamed first, as the installer would take half a package for a whole one.
-                let doomed = package.with_file_name(".removed");
+                let doomed = package.with_file_name(DOOMED);
                 files::remove_own(&doomed)?;
                 fs::rename(&package, &doomed).cannot("remove", &package)?;
                 freed += remove_counting(&doomed)?;
@@ -87,6 +90,28 @@ impl Store<'_> {
             }
         }
         Ok(freed)
+    }
+
+    /// Clears away what interrupted installs left, unless one is under way.
+    pub(super) fn tidy_packages(&self) -> Result<()> {
+        let alone = files::try_lock(&self.lock_path(Self::PACKAGES))?;
+        alone.map_or(Ok(()), |_lock| self.remove_half_unpacked().map(drop))
+    }
+
+    /// The installer unpacks `NAME` into `.NAMEXXXXXX`, after it has made `NAME.lock`.
+    fn remove_half_unpacked(&self) -> Result<u64> {
+        let packages = self.context.home.join(Self::PACKAGES);
+        // A second home may be lent this folder, and cannot know who else is using it.
+        if packages.is_symlink() {
+            return Ok(0);
+        }
+        let is_unfinished = |folder: &str| {
+            let name = folder.strip_prefix('.').and_then(|it| it.get(..it.len().checked_sub(6)?));
+            folder == DOOMED || name.is_some_and(|it| packages.join(format!("{it}.lock")).is_file())
+        };
+        let entries = packages.read_dir_utf8().into_iter().flatten().flatten();
+        let unfinished = entries.filter(|entry| is_unfinished(entry.file_name()));
+        unfinished.map(|entry| remove_counting(entry.path())).sum()
     }
 }
 

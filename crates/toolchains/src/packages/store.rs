@@ -109,6 +109,7 @@ impl<'a> Store<'a> {
         };
         let _installing = files::lock(&self.lock_path(prefix.id()), waiting)?;
         if !prefix.is_installed() {
+            self.tidy_packages()?;
             let _packages = files::lock_shared(&self.lock_path(Self::PACKAGES))?;
             // Packages have their prefix written into them, so it cannot be made elsewhere and moved.
             files::remove_own(&prefix.path)?;

@@ -9,12 +9,12 @@ mod uploads;
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::temporary::{self, Draft};
 use gpukiln_base::{Context, Digest, Error, Observer, Result, files, sealed};
 use reqwest::StatusCode;
 use serde::{Deserialize, Serialize};
@@ -177,8 +177,9 @@ impl Link {
     fn download(&self, blob: &Blob, expected: &SharedFile) -> Result<bool, Fault> {
         let path = self.shelves.file(blob);
         files::create_parent(&path).map_err(|_| Fault::Local)?;
-        let file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        let mut sink = Hashing::new(file.as_file());
+        temporary::sweep_beside(&path);
+        let draft = Draft::of(&path)?;
+        let mut sink = Hashing::new(draft.file());
         if !self.server.get(["cas", &hex::encode(expected.sha256)], expected.size, &mut sink)? {
             return Ok(false);
         }
@@ -186,8 +187,7 @@ impl Link {
         if digest != blob.digest || received != *expected {
             return Err(Fault::Damaged);
         }
-        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-        file.persist(&path).map_err(|failure| failure.error)?;
+        draft.finish(0o644)?;
         Ok(true)
     }
 

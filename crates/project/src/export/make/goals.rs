@@ -1,10 +1,9 @@
 //! `all`, `install` and `clean`.
 
 use std::collections::BTreeSet;
-use std::os::unix::fs::PermissionsExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::Result;
+use gpukiln_base::{Result, files};
 use gpukiln_compilers::render::{self, words};
 use indexmap::IndexSet;
 
@@ -106,8 +105,7 @@ impl Writer<'_> {
 
     /// Whether it is an executable file of the project's own.
     fn is_script(&self, path: &Utf8Path) -> bool {
-        let metadata = self.plan.roots.absolute(path).metadata();
         !path.starts_with(&self.plan.roots.build)
-            && metadata.is_ok_and(|it| it.permissions().mode() & 0o100 != 0)
+            && files::is_executable(&self.plan.roots.absolute(path))
     }
 }
