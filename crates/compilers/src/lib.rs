@@ -5,6 +5,7 @@ mod cuda_arch;
 mod flags;
 mod language;
 mod libraries;
+pub mod lto;
 mod manners;
 pub mod nvcc;
 pub mod options;

@@ -1,7 +1,7 @@
 //! A whole build: plan, run, install.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Event, Result, files};
+use gpukiln_base::{Event, Os, Result, files};
 use gpukiln_compilers::HABITS;
 use gpukiln_compilers::nvcc::{self, Split, Splitter};
 use gpukiln_engine::{Job, Ledger, Report, Roots, Runner, Step};
@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
 
 use crate::install::{self, Contents, Record};
+use crate::loading::stand_ins;
 use crate::plan::{self, Plan, PlannedStep};
 use crate::session::Session;
 use crate::{ctest, export, universal};
@@ -76,6 +77,12 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
     let ledger = Ledger::open(&plan.roots, &context.probes, hidden, observer)?;
     remove_strays(&plan, &ledger)?;
     plan.environments.iter().try_for_each(|environment| environment.install(context))?;
+    if setup.facts.platform.os == Os::Macos {
+        let dirs = Vec::from_iter(setup.dependencies.values().flat_map(|it| it.lib_dirs.clone()));
+        let lib = plan.roots.absolute(&plan.roots.build).join("lib");
+        stand_ins::prune(&dirs, &lib)?;
+        stand_ins::supply_all(&dirs, &lib)?;
+    }
     export::refresh_compile_commands(setup, &plan)?;
     let steps = runnable(plan.take_steps(tests)?);
     let roots = &plan.roots;
@@ -88,6 +95,7 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
     if tests {
         plan.tests.extend(ctest::tests(&project.root, &setup.toolchain, &plan.suites)?);
     }
+    session.parts().iter().for_each(|part| part.warn_of_placeholder(&project.root, observer));
     install::add_parts(session.parts(), &mut plan);
     let mut contents = plan.installs.clone();
     install::add_runtime(context, setup, &plan, &mut contents)?;

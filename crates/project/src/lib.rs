@@ -6,6 +6,7 @@ mod ctest;
 pub mod export;
 mod guards;
 pub mod install;
+mod loading;
 pub mod manifest;
 mod parts;
 mod plan;
@@ -16,7 +17,8 @@ mod universal;
 
 pub use self::build::{Build, Options, build};
 pub use self::clean::clean;
-pub use self::plan::{Content, Library, Plan, PlannedStep, Test, library_path, plan};
+pub use self::parts::{Compile, linker};
+pub use self::plan::{Content, Library, Plan, PlannedStep, StepKind, Test, library_path, plan};
 pub use self::project::{OUTPUT_DIR, Project};
 pub use self::session::{Provision, Selection, Session, Supply};
 pub use self::universal::further_steps;

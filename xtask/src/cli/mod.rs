@@ -13,7 +13,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use gpukiln_base::{Context, Env, Error, ErrorKind, Result, files, process};
 use gpukiln_diagnose::needs::devices;
 use gpukiln_engine::{Caching, Runner};
-use gpukiln_project::Project;
+use gpukiln_project::{Project, linker};
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -102,6 +102,10 @@ enum Command {
     /// The child process in which `test` and `doctor` load a driver
     #[command(name = devices::COMMAND, hide = true)]
     SurveyDevices { survey: devices::Survey },
+
+    /// Stands before each link of a CMake part
+    #[command(name = linker::COMMAND, hide = true)]
+    LinkPart { program: String, args: Vec<String> },
 }
 
 /// What every command has at hand.
@@ -214,6 +218,10 @@ fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::SurveyDevices { survey } => {
             app.terminal.print(&survey.answer());
             Ok(ExitCode::SUCCESS)
+        }
+        Command::LinkPart { program, args } => {
+            let status = linker::run(&app.context.env, &program, &args)?;
+            Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

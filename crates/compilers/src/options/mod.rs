@@ -19,7 +19,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use self::driver::Driver;
 pub use self::gcc_table::is_source;
 use self::notation::Table;
-pub use self::quoting::{host_words, nvcc_list};
+pub use self::quoting::{gcc_words, host_words, nvcc_list};
 
 /// As deep as GCC follows response files, and far deeper than any build nests them.
 const MOST_RESPONSE_FILES: usize = 2000;

@@ -41,6 +41,8 @@ pub struct Runner {
     /// The user's.
     home: Option<Utf8PathBuf>,
     clock: Clock,
+    /// A failure stops only the steps that need its result.
+    keeps_going: bool,
 }
 
 /// The steps of one build folder.
@@ -74,7 +76,12 @@ impl Runner {
             in_flight: Default::default(),
             home: env.path("HOME"),
             clock,
+            keeps_going: false,
         })
+    }
+
+    pub fn keep_going(self, keeps_going: bool) -> Self {
+        Self { keeps_going, ..self }
     }
 
     /// Brings the job's outputs up to date. What succeeded is remembered even if the rest fails.

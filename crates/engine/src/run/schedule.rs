@@ -116,7 +116,7 @@ pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
                 Message::Idle(false) => idle -= 1,
                 Message::Finished(index, result) => {
                     started -= 1;
-                    stop.fetch_or(result.is_err(), Relaxed);
+                    stop.fetch_or(result.is_err() && !runner.keeps_going, Relaxed);
                     schedule.finish(index, result);
                 }
             }

@@ -101,6 +101,10 @@ impl Commands for Host<'_> {
         }
         is_current
     }
+
+    fn keeps_going(&self) -> bool {
+        self.worker.runner.keeps_going
+    }
 }
 
 impl Host<'_> {
@@ -137,7 +141,9 @@ impl Host<'_> {
         let (mut launch, jobs) = (site.launch(), runner.pool().jobs.to_string());
         let variables = match subbuild.takes_job_tokens() {
             true => [
-                ("MAKEFLAGS", format!("-j{jobs} --jobserver-auth=fifo:{scratch}/jobs")),
+                // Ninja reads this wherever it stands. To a make below it, which before 4.4 would
+                // refuse a named pipe, what follows `--` is only a variable.
+                ("MAKEFLAGS", format!(" -- --jobserver-auth=fifo:{scratch}/jobs")),
                 ("GPUKILN_JOBS", jobs),
             ],
             // Then it runs that many compilers by itself, and each must keep to one job.

@@ -146,6 +146,9 @@ pub trait Commands {
 
     /// Keeps the last configuration, unless something that it was seen to read has changed.
     fn keep_configuration(&mut self) -> bool;
+
+    /// Whether the user wants all that can be built, also after an error.
+    fn keeps_going(&self) -> bool;
 }
 
 pub struct SubbuildEnd {

@@ -15,7 +15,7 @@ use gpukiln_base::{
     Context, Error, Fingerprint, Result, Scratch, Silent, Text, Variables, process,
 };
 use gpukiln_compilers::options::{Driver, Role};
-use gpukiln_compilers::{HABITS, ask, render};
+use gpukiln_compilers::{HABITS, ask, lto, render};
 use gpukiln_engine::{
     Action, Command, Job, LOCATIONS, Ledger, Relay, Report, Runner, Step, Tool, look,
 };
@@ -93,6 +93,12 @@ impl Compile<'_> {
         let stdout = roots.build.join("stdout");
         let mut command =
             self.command([self.renames(), self.colours(), call.args.clone()].concat());
+        if self.place.is_relocatable
+            && self.driver == Some(Driver::Gcc)
+            && lto::is_asked_for(&call.args)
+        {
+            lto::make_reproducible(&mut command, &roots.to_stable(&call.output));
+        }
         command.file_lists.extend(call.depfile.iter().map(|name| self.absolute(name)));
         command.stdout = Some(stdout.clone());
         let knows_folder =

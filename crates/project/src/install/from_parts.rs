@@ -1,8 +1,8 @@
 //! What CMake parts bring to the install tree, which is known only once they are built.
 
-use gpukiln_base::files::entries;
 use gpukiln_compilers::{Link, library_name};
 
+use crate::loading::stand_ins;
 use crate::parts::Part;
 use crate::parts::part_files::is_binary;
 use crate::plan::{Content, Plan};
@@ -22,7 +22,7 @@ pub fn add_parts(parts: &[Part], plan: &mut Plan) {
     let mut additions = Vec::new();
     for part in parts {
         let prefix = part.prefix();
-        for name in entries(&plan.roots.absolute(&prefix)) {
+        for name in stand_ins::others_in(&plan.roots.absolute(&prefix)) {
             let is_linked = || {
                 library_name(&name)
                     .is_some_and(|lib| links().any(|link| *link == Link::Name(lib.to_owned())))

@@ -7,20 +7,10 @@ use gpukiln_base::{Context, Fingerprint, IoContext, Probes, Result, files};
 use gpukiln_compilers::{Link, Linkage, find_library};
 use gpukiln_toolchains::Setup;
 use gpukiln_toolchains::apple::code_signature;
-use object::read::elf::{Dyn, ElfFile64};
-use object::read::macho::{LoadCommandVariant, MachOFile64};
-use object::{Endianness, elf};
-use serde::{Deserialize, Serialize};
 
 use super::Contents;
+use crate::loading::{Dynamic, stand_ins};
 use crate::plan::{Content, Plan};
-
-/// What the dynamic loader reads in a file.
-#[derive(Default, Serialize, Deserialize)]
-struct Dynamic {
-    soname: Option<String>,
-    needed: Vec<String>,
-}
 
 struct Shipper<'a> {
     probes: &'a Probes,
@@ -83,7 +73,7 @@ impl Shipper<'_> {
                 .dirs
                 .iter()
                 .map(|dir| dir.join(&name))
-                .find(|path| path.is_file())
+                .find(|path| path.is_file() && !stand_ins::is_one(path))
                 .filter(|_| !self.is_the_machines(&name))
             {
                 self.ship(&name, &path)?;
@@ -166,54 +156,8 @@ impl Shipper<'_> {
     }
 
     fn dynamic(&self, path: &Utf8Path) -> Result<Dynamic> {
-        self.probes.remember("dynamic section", Fingerprint::default().add(path.as_str()), || {
-            let file = object::ReadCache::new(fs::File::open(path).cannot("read", path)?);
-            Ok((
-                read_elf(&file).or_else(|| read_macho(&file)).unwrap_or_default(),
-                vec![path.to_owned()],
-            ))
+        self.probes.remember("load commands", Fingerprint::default().add(path.as_str()), || {
+            Ok((Dynamic::of(path)?, vec![path.to_owned()]))
         })
     }
-}
-
-type Data<'a> = &'a object::ReadCache<fs::File>;
-
-fn read_elf(data: Data<'_>) -> Option<Dynamic> {
-    let file = ElfFile64::<Endianness, _>::parse(data).ok()?;
-    let (endian, sections) = (file.endian(), file.elf_section_table());
-    let (entries, strings) = sections.dynamic(endian, data).ok()??;
-    let strings = sections.strings(endian, data, strings).ok()?;
-    let values = |tag| {
-        let tagged = entries.iter().filter(move |entry| entry.tag(endian) == tag);
-        tagged.filter_map(move |entry| {
-            Some(str::from_utf8(entry.string(endian, strings).ok()?).ok()?.to_owned())
-        })
-    };
-    Some(Dynamic {
-        soname: values(elf::DT_SONAME).next(),
-        needed: values(elf::DT_NEEDED).filter(|name| !name.contains('/')).collect(),
-    })
-}
-
-/// Only what is loaded through `@rpath` can come from the tree.
-fn read_macho(data: Data<'_>) -> Option<Dynamic> {
-    let file = MachOFile64::<Endianness, _>::parse(data).ok()?;
-    let (endian, mut commands) = (file.endian(), file.macho_load_commands().ok()?);
-    let mut dynamic = Dynamic::default();
-    while let Some(command) = commands.next().ok()? {
-        let name = |name| {
-            Some(
-                str::from_utf8(command.string(endian, name).ok()?)
-                    .ok()?
-                    .strip_prefix("@rpath/")?
-                    .to_owned(),
-            )
-        };
-        match command.variant().ok()? {
-            LoadCommandVariant::Dylib(library) => dynamic.needed.extend(name(library.dylib.name)),
-            LoadCommandVariant::IdDylib(library) => dynamic.soname = name(library.dylib.name),
-            _ => {}
-        }
-    }
-    Some(dynamic)
 }

@@ -24,6 +24,14 @@ layered! {
         pub exclude: Vec<Text>,
         /// Cache entries, as `-D` gives them. They outrank gpukiln's own.
         pub defines: BTreeMap<Text, Text>,
+        /// For its C compiles, whatever flags it sets itself.
+        pub cflags: Vec<Text>,
+        /// For its C++ compiles, and the host half of its CUDA ones.
+        pub cxxflags: Vec<Text>,
+        /// For nvcc itself.
+        pub cudaflags: Vec<Text>,
+        /// For its links.
+        pub ldflags: Vec<Text>,
         /// The libraries that whatever uses it links.
         pub libs: Vec<Text>,
         /// Dependencies and other parts.

@@ -15,7 +15,7 @@ use gpukiln_engine::{Command, Commands, Step, Subbuild, SubbuildEnd, Work, depfi
 use regex::Regex;
 
 use super::part_files::is_binary;
-use super::{generated, prefix};
+use super::{Gathering, generated, prefix};
 
 /// Paths are relative to the project.
 pub struct CmakeBuild {
@@ -34,13 +34,13 @@ pub struct CmakeBuild {
     pub takes_job_tokens: bool,
     pub configure: Command,
     pub build: Command,
+    /// What `build` gets besides, to go on after an error.
+    pub keep_going: &'static [&'static str],
     pub install: Command,
+    pub gathering: Gathering,
 }
 
 impl CmakeBuild {
-    /// The prefix that CMake is told, and writes into what it installs below `stage`.
-    pub const INSTALL_PREFIX: &str = "/gpukiln/out";
-
     /// What the configuration rests on.
     fn configuration(&self, step: &Step, root: &Utf8Path) -> String {
         let mut key = Fingerprint::default();
@@ -174,6 +174,8 @@ impl Subbuild for CmakeBuild {
         if !files::has_content(&mark, configuration().as_bytes()) || !commands.keep_configuration()
         {
             files::remove_own(&build)?;
+            // The stand-ins of programs at the top of the build folder.
+            files::remove_own(&work.join("lib"))?;
             // Asks CMake to list the files that it reads.
             files::write_atomically(&build.join(".cmake/api/v1/query/cmakeFiles-v1"), "")?;
             generated::record(root, &self.work, &self.source, || {
@@ -184,12 +186,16 @@ impl Subbuild for CmakeBuild {
         let configured = configuration();
         // A build that fails or is killed may leave anything behind.
         files::remove_file(&mark)?;
-        let log = commands.run(&self.build)?;
+        let mut build_all = self.build.clone();
+        build_all.args.extend(
+            self.keep_going.iter().filter(|_| commands.keeps_going()).map(|it| it.to_string()),
+        );
+        let log = commands.run(&build_all)?;
         files::remove_own(&work.join("stage"))?;
         commands.run(&self.install)?;
         files::write_atomically(
             &root.join(&step.outputs[0]),
-            prefix::gather(self, root).map_err(|error| error.at(&step.origin))?,
+            prefix::gather(self, root, commands).map_err(|error| error.at(&step.origin))?,
         )?;
         files::write_atomically(&mark, configured)?;
 

@@ -2,17 +2,23 @@
 //! Products then use that prefix as they would any dependency's.
 
 mod cmake_build;
+mod compiles;
 mod generated;
+mod gnu_options;
+pub mod linker;
 pub mod part_files;
 mod prefix;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Error, Pattern, Result, Text, files};
+use gpukiln_base::{Error, Observer, Pattern, Result, Text, files};
 use gpukiln_compilers::{Flags, Language, Link, is_header};
-use gpukiln_toolchains::{Dependencies, Dependency, Request, Scope};
+use gpukiln_toolchains::handoff::Additions;
+use gpukiln_toolchains::{Dependencies, Dependency, Request, Scope, Setup};
 
 pub use self::cmake_build::CmakeBuild;
+pub use self::compiles::Compile;
 use self::part_files::{has_language, sources};
+pub use self::prefix::{Gathering, PLACEHOLDER};
 use crate::manifest::CmakePart;
 
 /// A part whose condition holds, and its files.
@@ -76,6 +82,33 @@ impl Part {
             *dirs = dirs.iter().map(|dir| root.join(dir)).collect();
         }
         used
+    }
+
+    /// What its compiles and links get: from the target, from what it has `used`, and from its table.
+    pub fn additions<'a>(
+        &self,
+        setup: &'a Setup,
+        used: &'a [Dependency],
+        scope: &Scope,
+        host: Vec<String>,
+    ) -> Result<Additions<'a>> {
+        let CmakePart { cflags, cxxflags, cudaflags, ldflags, .. } = &self.settings;
+        let [c, cxx, cuda] = [cflags, cxxflags, cudaflags].map(|flags| scope.expand_all(flags));
+        let flags = Flags { host, c: c?, cxx: cxx?, cuda: cuda?, ..Flags::default() };
+        Ok(Additions::new(setup, used).and(&flags, &scope.expand_all(ldflags)?))
+    }
+
+    /// Points out the results of its last build that have the placeholder for a prefix in them.
+    pub fn warn_of_placeholder(&self, root: &Utf8Path, observer: &dyn Observer) {
+        let names = prefix::with_placeholder(&root.join(&self.work));
+        let Some(first) = names.first() else { return };
+        let others =
+            if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
+        observer.warn(&format!(
+            "[cmake.{}] wrote its install prefix into {first}{others}, and that is the placeholder \
+             {PLACEHOLDER}; if it needs the folder, say where the tree will lie with `--prefix DIR`",
+            self.name
+        ));
     }
 
     /// The words that link its `libs`, in whichever form it builds them.

@@ -66,7 +66,8 @@ impl Planner<'_> {
                 });
                 names.insert(name.to_lowercase());
                 let own_stem = source.file_stem().filter(|_| !batch.is_group).map(str::to_owned);
-                objects.push(Object { path, language: *language, own_stem });
+                let has_gcc_lto = invocation.has_gcc_lto();
+                objects.push(Object { path, language: *language, has_gcc_lto, own_stem });
             }
         }
         Ok(objects)

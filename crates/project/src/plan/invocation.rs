@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::files;
-use gpukiln_compilers::{Flags, Language, ask, render};
+use gpukiln_compilers::{Flags, Language, ask, lto, render};
 use gpukiln_engine::{Action, Command, Root, Step};
+use gpukiln_toolchains::Family;
 use indexmap::IndexSet;
 
 use super::Planner;
@@ -17,6 +18,7 @@ pub struct Invocation {
     command: Command,
     language: Language,
     has_depfile: bool,
+    has_gcc_lto: bool,
     /// Files that the user's own flags name.
     inputs: Vec<Utf8PathBuf>,
 }
@@ -65,7 +67,18 @@ impl Planner<'_> {
             let guard = HostOnly::of(self.project, self.setup, self.selection.allow_unsupported);
             command.guards.extend(guard.map(|guard| Arc::new(guard) as _));
         }
-        Invocation { command, language, has_depfile, inputs: self.files_named_in(&own) }
+        let has_gcc_lto = language != Language::Cuda && self.has_gcc_lto(&command.args);
+        Invocation {
+            command,
+            language,
+            has_depfile,
+            has_gcc_lto,
+            inputs: self.files_named_in(&own),
+        }
+    }
+
+    pub(super) fn has_gcc_lto(&self, flags: &[String]) -> bool {
+        self.setup.facts.family == Family::Gcc && lto::is_asked_for(flags)
     }
 
     /// Gives stable names to the folders that a source can read from. It names no others, so that
@@ -108,6 +121,10 @@ impl Planner<'_> {
 }
 
 impl Invocation {
+    pub fn has_gcc_lto(&self) -> bool {
+        self.has_gcc_lto
+    }
+
     pub fn with_args(mut self, args: Vec<String>) -> Self {
         self.command.args.extend(args);
         self
@@ -123,6 +140,12 @@ impl Invocation {
         output: &Utf8Path,
     ) -> PlannedStep {
         let mut command = self.command.clone();
+        if self.has_gcc_lto {
+            lto::make_reproducible(
+                &mut command,
+                &format!("{}:{name}", kind.product().unwrap_or_default()),
+            );
+        }
         if self.has_depfile {
             let depfile = Utf8PathBuf::from(format!("{output}.d"));
             command.args.extend(["-MD".to_owned(), "-MF".to_owned(), depfile.to_string()]);

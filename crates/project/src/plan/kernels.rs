@@ -87,7 +87,13 @@ impl Planner<'_> {
                 self.plan.steps.push(Step { after: after.clone(), ..step });
                 self.plan.goals.push(stamp);
             }
-            objects.push(Object { path: object, language: Language::C, own_stem: None });
+            let has_gcc_lto = compiler.has_gcc_lto();
+            objects.push(Object {
+                path: object,
+                language: Language::C,
+                has_gcc_lto,
+                own_stem: None,
+            });
             symbols.push((symbol, kernel));
         }
 

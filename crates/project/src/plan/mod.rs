@@ -58,6 +58,8 @@ pub struct Plan {
     pub searched: Vec<Utf8PathBuf>,
     /// What must be installed before the steps of CMake parts can run.
     pub environments: Vec<Environment>,
+    /// The variables of the manifest.
+    pub(crate) scope: Scope,
 }
 
 /// What an entry of the install tree is.
@@ -130,6 +132,7 @@ pub fn plan(session: &Session<'_>) -> Result<Plan> {
             tests: vec![],
             suites: vec![],
             environments: vec![],
+            scope: Scope::default(),
             searched: vec![generated_dir, roots.build.join("include"), roots.build.join("kernels")],
             roots,
         },
@@ -149,7 +152,7 @@ pub fn plan(session: &Session<'_>) -> Result<Plan> {
     planner.plan_extra_installs()?;
     planner.tie_generators_to_their_tools();
 
-    Ok(planner.plan)
+    Ok(Plan { scope: planner.scope, ..planner.plan })
 }
 
 impl Plan {

@@ -3,15 +3,22 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use camino::Utf8Path;
 use gpukiln_base::platform::LIBRARY_PATH;
-use gpukiln_base::{Fingerprint, Os, Result, Variables, Version};
+use gpukiln_base::{Fingerprint, Result, Variables, Version, files};
 use gpukiln_compilers::{Profile, render};
 use gpukiln_engine::{Action, Command, Step, Tool};
-use gpukiln_toolchains::handoff::Additions;
+use gpukiln_toolchains::Store;
+use gpukiln_toolchains::handoff::{Additions, cmake_quote};
 
 use super::kind::StepKind;
 use super::{Planner, library_path};
-use crate::parts::{CmakeBuild, Part};
+use crate::loading::run_paths;
+use crate::manifest::CmakePart;
+use crate::parts::{CmakeBuild, Gathering, PLACEHOLDER, Part, linker};
+
+/// Changes the run paths of a Mach-O file.
+const EDITOR: &str = "install_name_tool";
 
 impl Planner<'_> {
     pub(super) fn plan_cmake_parts(&mut self) -> Result<()> {
@@ -21,10 +28,17 @@ impl Planner<'_> {
     fn plan_cmake_part(&mut self, part: &Part) -> Result<()> {
         let (setup, name) = (self.setup, &part.name);
         let dependencies = part.uses(&setup.dependencies, &self.project.root);
-        let stamps = self.stamps_among(&dependencies);
+        let mut stamps = self.stamps_among(&dependencies);
+        let CmakePart { cflags, cxxflags, cudaflags, ldflags, .. } = &part.settings;
+        stamps.extend(
+            self.part_variables
+                .named_in([cflags, cxxflags, cudaflags, ldflags].into_iter().flatten()),
+        );
+        stamps.shift_remove(&part.stamp());
         let names: Vec<String> =
             dependencies.iter().map(|used| used.request.name.to_string()).collect();
-        let additions = Additions::new(setup, &dependencies);
+        let header_paths = Vec::from_iter(setup.toolchain.keep_header_paths.clone());
+        let additions = part.additions(setup, &dependencies, &self.scope, header_paths)?;
 
         let work = self.plan.roots.absolute(&part.work);
         let (build, toolchain_file) = (part.work.join("build"), part.work.join("toolchain.cmake"));
@@ -38,20 +52,21 @@ impl Planner<'_> {
         all.insert("CMAKE_TOOLCHAIN_FILE".into(), work.join("toolchain.cmake").into());
         all.extend(defines.clone());
 
-        let mut env = self.cmake_environment(&additions);
+        let mut env = self.cmake_environment(&Additions::new(setup, &dependencies));
         // Open MPI's wrappers fail without a home, and the user's could change the result.
         env.entry("HOME".into()).or_insert(work.to_string());
         env.insert("DESTDIR".into(), work.join("stage").into());
-        // The project may run what it builds, before that is where its run path points.
-        env.insert(
-            LIBRARY_PATH.into(),
-            library_path(
-                self.setup,
-                &self.plan.roots,
-                &names,
-                &[work.join("build"), work.join("build/lib")],
-            ),
-        );
+        let library_dirs = dependencies.iter().flat_map(|used| used.lib_dirs.clone());
+        let library_dirs = setup.toolchain.runtime_dirs.iter().cloned().chain(library_dirs);
+        let links = linker::Settings {
+            os: setup.facts.platform.os,
+            build: work.join("build"),
+            library_dirs: library_dirs.filter(|dir| !dir.ends_with("stubs")).collect(),
+        };
+        env.insert(linker::Settings::VARIABLE.into(), serde_json::json!(links).to_string());
+        // For what the project runs or opens without having linked it in its build folder.
+        let own = [work.join("build"), work.join("build/lib"), links.elsewhere()];
+        env.insert(LIBRARY_PATH.into(), library_path(setup, &self.plan.roots, &names, &own));
         let cmake = self
             .cmake_tool("cmake")
             .expect("a part requires cmake, whose recipe names its program");
@@ -72,7 +87,28 @@ impl Planner<'_> {
             "--no-warn-unused-cli",
         ]);
         configure.args.extend(all.iter().map(|(name, value)| format!("-D{name}={value}")));
-        let keep_depfiles: &[&str] = if has_ninja { &["--", "-d", "keepdepfile"] } else { &[] };
+        let (keep_depfiles, keep_going): (&[&str], &[&str]) = if has_ninja {
+            (&["--", "-d", "keepdepfile"], &["-k", "0"])
+        } else {
+            (&[], &["--", "-k"])
+        };
+        let editor = additions.binary_tools().into_iter().find(|(name, _)| *name == EDITOR);
+        let editor = editor.map(|(_, path)| path).or_else(|| self.context.env.which(EDITOR));
+        let editor = Tool::new(editor.unwrap_or(EDITOR.into()), setup.toolchain.ar.identity);
+        let gathering = Gathering {
+            os: links.os,
+            install_prefix: files::normalize(
+                &Utf8Path::new("/").join(&all["CMAKE_INSTALL_PREFIX"]),
+            ),
+            private: vec![
+                Store::new(self.context).folder(),
+                self.plan.roots.absolute(self.build_dir()),
+                PLACEHOLDER.into(),
+            ],
+            editor: Command::new(&Arc::new(editor), vec![], &env),
+            library_dirs: links.library_dirs,
+            project_lib: self.plan.roots.absolute(self.build_dir()).join("lib"),
+        };
         let toolchain = &setup.toolchain;
         let compilers = [&toolchain.cc, &toolchain.cxx, &toolchain.ar]
             .into_iter()
@@ -95,6 +131,8 @@ impl Planner<'_> {
             build: command(
                 &[&["--build", build.as_str(), "--clean-first"], keep_depfiles].concat(),
             ),
+            keep_going,
+            gathering,
             // `cmake --install` is newer than the oldest CMake that a target accepts.
             install: command(&["-P", build.join("cmake_install.cmake").as_str()]),
         });
@@ -106,7 +144,7 @@ impl Planner<'_> {
         let write = StepKind::PartToolchain.step(
             name,
             toolchain_file.as_str(),
-            Action::Write((additions.cmake_toolchain_file() + &self.cmake_header_paths()).into()),
+            Action::Write((additions.cmake_toolchain_file() + &self.cmake_extras(part)?).into()),
         );
         let step = StepKind::Part(task.clone()).step(
             name,
@@ -129,12 +167,33 @@ impl Planner<'_> {
     }
 
     /// What a part's toolchain file has beyond that of someone else's build.
-    fn cmake_header_paths(&self) -> String {
-        let Some(flag) = &self.setup.toolchain.keep_header_paths else { return String::new() };
-        let lines = [("C", ""), ("CXX", ""), ("CUDA", "-Xcompiler=")].map(|(language, through)| {
-            format!("string(APPEND CMAKE_{language}_FLAGS_INIT \" {through}{flag}\")\n")
-        });
-        lines.concat()
+    fn cmake_extras(&self, part: &Part) -> Result<String> {
+        let mut text = String::from("\n# For this part\n");
+        // CMake puts its build type's flags after the rest, where they would undo these.
+        for (language, flags) in [("C", &part.settings.cflags), ("CXX", &part.settings.cxxflags)] {
+            for flag in self.scope.expand_all(flags)? {
+                if flag == "-UNDEBUG"
+                    || flag
+                        .strip_prefix("-O")
+                        .is_some_and(|it| it.chars().all(char::is_alphanumeric))
+                {
+                    text +=
+                        &format!("add_compile_options($<$<COMPILE_LANGUAGE:{language}>:{flag}>)\n");
+                }
+            }
+        }
+        // CMake pastes this into commands as it is, and only some of those go through a shell.
+        let launcher = self.context.launcher.as_ref();
+        if let Some(launcher) =
+            launcher.filter(|path| !path.as_str().contains(['"', '$', '`', '\\', '<', ';']))
+        {
+            let rule = cmake_quote(&format!("\"{launcher}\" {} --", linker::COMMAND));
+            text += &format!(
+                "get_property(gpukiln_is_trial GLOBAL PROPERTY IN_TRY_COMPILE)\n\
+                 if(NOT gpukiln_is_trial)\n  set_property(DIRECTORY PROPERTY RULE_LAUNCH_LINK {rule})\nendif()\n"
+            );
+        }
+        Ok(text)
     }
 
     fn cmake_tool(&self, name: &str) -> Option<&Arc<Tool>> {
@@ -144,18 +203,18 @@ impl Planner<'_> {
     /// The cache entries that every part gets, unless its `defines` say otherwise.
     fn cmake_settings(&self) -> BTreeMap<String, String> {
         let (setup, facts) = (self.setup, &self.setup.facts);
-        let here = if facts.platform.os == Os::Macos { "@loader_path" } else { "$ORIGIN" };
+        let prefix = self.selection.install_prefix.as_ref().map_or(PLACEHOLDER, |dir| dir.as_str());
         let fixed = [
             ("CMAKE_BUILD_TYPE", if facts.profile == Profile::Debug { "Debug" } else { "Release" }),
             (
                 "CMAKE_POSITION_INDEPENDENT_CODE",
                 if setup.target.recipe.pic == Some(false) { "OFF" } else { "ON" },
             ),
-            ("CMAKE_INSTALL_PREFIX", CmakeBuild::INSTALL_PREFIX),
+            ("CMAKE_INSTALL_PREFIX", prefix),
             ("CMAKE_INSTALL_LIBDIR", "lib"),
             // A run path that is patched at install time leaves the length of the old one behind.
             ("CMAKE_BUILD_WITH_INSTALL_RPATH", "ON"),
-            ("CMAKE_INSTALL_RPATH", &format!("{here};{here}/../lib")),
+            ("CMAKE_INSTALL_RPATH", &run_paths::usual(facts.platform.os).join(";")),
             ("CMAKE_INSTALL_NAME_DIR", "@rpath"),
         ];
         let mut settings: BTreeMap<String, String> =

@@ -52,6 +52,8 @@ pub struct Interface {
 pub struct Object {
     pub path: Utf8PathBuf,
     pub language: Language,
+    /// GCC makes its code only at the link.
+    pub has_gcc_lto: bool,
     /// The stem of its source, if that is one of the product's own `sources`.
     pub own_stem: Option<String>,
 }

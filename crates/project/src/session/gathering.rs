@@ -1,13 +1,16 @@
 //! Finds the dependencies and CMake parts that a build uses. Each can make conditions hold that
 //! bring in more.
 
-use gpukiln_base::{ErrorKind, Result, Text};
+use gpukiln_base::{Error, ErrorKind, Result, Text, Version};
 use gpukiln_compilers::Language;
 use gpukiln_toolchains::{CUDA_RUNTIME, Conditional, Finder, Request, Setup};
 
 use super::{Provision, Session};
 use crate::manifest::CMAKE_TOOLS;
 use crate::parts::Part;
+
+/// The first with the file API, through which it says what it read.
+const OLDEST_CMAKE: &[u64] = &[3, 14];
 
 impl Session<'_> {
     pub(super) fn find_dependencies(&mut self, extra: &[Text], provision: Provision) -> Result<()> {
@@ -68,6 +71,16 @@ impl Session<'_> {
             name.error(format!("`{name}` is used, but its `when` does not hold in this build"))
                 .hint("put this use under the same condition")
         })?;
+        if let Some(cmake) =
+            self.setup.facts.version("cmake").filter(|it| **it < Version::new(OLDEST_CMAKE))
+        {
+            return Err(Error::unavailable(format!(
+                "a CMake part needs CMake {} or later, and this is {cmake}",
+                Version::new(OLDEST_CMAKE)
+            ))
+            .at(&declared.place)
+            .hint("take conda-forge's with `cmake = { source = \"managed\" }` in [dependencies]"));
+        }
         let part =
             Part::new(declared, settings, root, &self.dir.join("work"), &self.setup.scope())?;
         self.add_if_available(name.with(CMAKE_TOOLS[1].into()), provision)?;

@@ -34,6 +34,8 @@ pub struct Selection {
     pub with: Vec<Text>,
     /// The toolchain is for a build that the manifest does not describe, so all fixes may matter.
     pub is_for_other_builds: bool,
+    /// Where the install tree will lie in the end, if the user has said. Absolute.
+    pub install_prefix: Option<Utf8PathBuf>,
     /// Where `work` and `out` go, instead of `target/gpukiln/TARGET/PROFILE`.
     pub dir: Option<Utf8PathBuf>,
 }

@@ -10,4 +10,4 @@ mod symbol_lists;
 pub use self::config_header::ConfigHeader;
 pub use self::embed::Embed;
 pub use self::fill::Fill;
-pub use self::symbol_lists::Translate;
+pub use self::symbol_lists::{Translate, export_flags};

@@ -18,22 +18,23 @@ impl Work for Translate {
 
 impl Task for Translate {
     fn run(&self, step: &Step, root: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
-        let script = &step.inputs[0];
-        let text = fs::read_to_string(root.join(script)).cannot("read", script)?;
-        let flags = translate(&text).map_err(|pattern| {
-            Error::invalid(format!("{script}: macOS's linker has no way to say `{pattern}`"))
-                .at(&step.origin)
-                .hint(
-                    "in `extern \"C++\"`, name whole scopes as in `ns::*`; or write the mangled \
-                     name outside it",
-                )
-        })?;
-        files::write_atomically(&root.join(&step.outputs[0]), flags.concat())?;
+        let flags = export_flags(root, &step.inputs[0]).map_err(|it| it.at(&step.origin))?;
+        files::write_atomically(&root.join(&step.outputs[0]), flags.join("\n") + "\n")?;
         Ok(vec![])
     }
 }
 
-/// The lines of the response file, or the pattern that has no counterpart.
+/// The compiler's flags that stand for a version script.
+pub fn export_flags(folder: &Utf8Path, script: &Utf8Path) -> Result<Vec<String>> {
+    let text = fs::read_to_string(folder.join(script)).cannot("read", script)?;
+    translate(&text).map_err(|pattern| {
+        Error::invalid(format!("{script}: macOS's linker has no way to say `{pattern}`")).hint(
+            "in `extern \"C++\"`, name whole scopes as in `ns::*`; or write the mangled name outside it",
+        )
+    })
+}
+
+/// The flags, or the pattern that has no counterpart.
 fn translate(script: &str) -> Result<Vec<String>, String> {
     let token = Regex::new(r#"(?s)/\*.*?\*/|#[^\n]*|"[^"]*"|(?:global|local)\s*:|[{};]|[^\s{};]+"#)
         .expect("the pattern is fixed");
@@ -61,7 +62,7 @@ fn translate(script: &str) -> Result<Vec<String>, String> {
         true => ("-exported_symbol", global),
         false => ("-unexported_symbol", local),
     };
-    Ok(patterns.iter().map(|pattern| format!("-Wl,{option},{}\n", symbol(pattern))).collect())
+    Ok(patterns.iter().map(|pattern| format!("-Wl,{option},{}", symbol(pattern))).collect())
 }
 
 /// Mach-O puts an underscore before a name. A plain name that is not defined is an error there and
@@ -89,7 +90,7 @@ mod tests {
 
     #[track_caller]
     fn check(script: &str, option: &str, symbols: &[&str]) {
-        let lines = symbols.iter().map(|symbol| format!("-Wl,-{option}_symbol,{symbol}\n"));
+        let lines = symbols.iter().map(|symbol| format!("-Wl,-{option}_symbol,{symbol}"));
         assert_eq!(translate(script), Ok(lines.collect()));
     }
 

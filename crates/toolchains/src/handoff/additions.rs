@@ -14,6 +14,7 @@ pub struct Additions<'a> {
     pub setup: &'a Setup,
     pub dependencies: Vec<&'a Dependency>,
     flags: Flags,
+    ldflags: Vec<String>,
 }
 
 impl<'a> Additions<'a> {
@@ -27,7 +28,14 @@ impl<'a> Additions<'a> {
         let toolkit = setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.include_dir);
         let built_in = &setup.toolchain.cc.include_dirs;
         flags.system_includes.extend(toolkit.filter(|dir| !built_in.contains(dir)).cloned());
-        Self { setup, dependencies, flags }
+        Self { setup, dependencies, flags, ldflags: vec![] }
+    }
+
+    /// With flags that the user has for this one build.
+    pub fn and(mut self, flags: &Flags, ldflags: &[String]) -> Self {
+        self.flags.add(flags);
+        self.ldflags.extend_from_slice(ldflags);
+        self
     }
 
     /// With every dependency of the setup.
@@ -58,6 +66,7 @@ impl<'a> Additions<'a> {
                 args.extend(render::to_linker("-rpath-link", dir.as_str()));
             }
         }
+        args.extend_from_slice(&self.ldflags);
         args
     }
 

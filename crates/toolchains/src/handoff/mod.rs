@@ -15,6 +15,7 @@ use gpukiln_compilers::Language;
 
 pub use self::additions::Additions;
 use self::toolchain_file::Wrapped;
+pub use self::toolchain_file::{KEEP_FLAGS, quote as cmake_quote};
 pub use self::variables::Changes;
 use crate::facts::{Family, Source};
 use crate::packages::{Prefix, Store};

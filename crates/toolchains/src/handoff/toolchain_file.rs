@@ -2,10 +2,13 @@
 
 use camino::Utf8Path;
 use gpukiln_base::{Arch, Os};
-use gpukiln_compilers::{Code, Language, Link, is_identifier, render};
+use gpukiln_compilers::{Code, Language, Link, is_identifier, library_name, render};
 
 use super::Additions;
 use crate::facts::Source;
+
+/// Defines `gpukiln_keep`.
+pub const KEEP_FLAGS: &str = include_str!("keep_flags.cmake");
 
 /// Compilers that carry the additions themselves, so that no `set(CMAKE_C_FLAGS ...)` drops them.
 #[derive(Clone, Copy)]
@@ -15,7 +18,7 @@ pub struct Wrapped<'a> {
     pub cuda_home: &'a Utf8Path,
 }
 
-/// Without `wrapped`, it names the real compilers and starts CMake's flags off with the additions.
+/// Without `wrapped`, it names the real compilers and keeps the additions in CMake's flags.
 pub fn toolchain_file(additions: &Additions<'_>, wrapped: Option<Wrapped<'_>>) -> String {
     let mut file = File {
         text: format!("# Written by gpukiln for the target {:?}.\n", additions.setup.facts.target),
@@ -55,6 +58,13 @@ impl File<'_> {
     fn preset(&mut self, name: &str, value: impl AsRef<str>) {
         self.text +=
             &format!("set({} {} CACHE STRING \"\")\n", name_of(name), quote(value.as_ref()));
+    }
+
+    /// Starts a variable of flags off with these, which the project cannot drop.
+    fn keep(&mut self, name: &str, args: &[String]) {
+        let line = render::command_line(args.iter().map(String::as_str));
+        self.set(&format!("{name}_INIT"), &line);
+        self.text += &format!("gpukiln_keep({name} \" \" \"${{{name}_INIT}}\")\n");
     }
 
     fn platform(&mut self) {
@@ -132,26 +142,32 @@ impl File<'_> {
 
     fn flags(&mut self) {
         let additions = self.additions;
-        let line = |args: &[String]| render::command_line(args.iter().map(String::as_str));
+        self.text += &format!("\n{KEEP_FLAGS}");
         self.section("Flags of the target, its fixes and its dependencies");
-        self.set("CMAKE_C_FLAGS_INIT", line(&additions.compile_args(Language::C)));
-        self.set("CMAKE_CXX_FLAGS_INIT", line(&additions.compile_args(Language::Cxx)));
+        self.keep("CMAKE_C_FLAGS", &additions.compile_args(Language::C));
+        self.keep("CMAKE_CXX_FLAGS", &additions.compile_args(Language::Cxx));
+        self.keep("CMAKE_ASM_FLAGS", &additions.setup.toolchain.cc.args);
         if additions.setup.toolchain.cuda.is_some() {
             let args = additions.compile_args(Language::Cuda);
-            self.set("CMAKE_CUDA_FLAGS_INIT", line(&args));
+            self.keep("CMAKE_CUDA_FLAGS", &args);
             self.preset("CUDA_NVCC_FLAGS", args.join(";"));
+            self.text +=
+                &format!("gpukiln_keep(CUDA_NVCC_FLAGS \";\" {})\n", quote(&args.join(";")));
         }
         // A linker may drop a library that comes before the objects that need it.
+        let is_library = |arg: &String| {
+            arg.starts_with("-l") || !arg.starts_with('-') && library_name(arg.as_ref()).is_some()
+        };
         let (libraries, mut others): (Vec<_>, Vec<_>) =
-            additions.link_args().into_iter().partition(|arg| arg.starts_with("-l"));
+            additions.link_args().into_iter().partition(is_library);
         // A Mach-O file names the objects that hold its debug information.
         let object_prefix = additions.setup.toolchain.object_prefix.iter();
         others.extend(object_prefix.flat_map(|option| render::to_linker(option, ".")));
         for kind in ["EXE", "SHARED", "MODULE"] {
-            self.set(&format!("CMAKE_{kind}_LINKER_FLAGS_INIT"), line(&others));
+            self.keep(&format!("CMAKE_{kind}_LINKER_FLAGS"), &others);
         }
         for language in ["C", "CXX", "CUDA"].iter().filter(|_| !libraries.is_empty()) {
-            self.set(&format!("CMAKE_{language}_STANDARD_LIBRARIES_INIT"), line(&libraries));
+            self.keep(&format!("CMAKE_{language}_STANDARD_LIBRARIES"), &libraries);
         }
     }
 
@@ -204,7 +220,7 @@ pub fn architectures(additions: &Additions<'_>) -> String {
 }
 
 /// A quoted argument, in which nothing is expanded.
-fn quote(text: &str) -> String {
+pub fn quote(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
 }
 

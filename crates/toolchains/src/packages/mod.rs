@@ -10,6 +10,8 @@ mod inventory;
 mod lockfile;
 mod store;
 
+use std::collections::BTreeMap;
+
 use gpukiln_base::{Platform, Requirement, Text, Version};
 
 pub use self::inventory::Installed;
@@ -38,6 +40,8 @@ pub struct PackageSet {
     pub edits: Vec<Edit>,
     /// Links to make in its `bin`: each name, and the program that it stands for.
     pub aliases: Vec<(String, String)>,
+    /// Links to make anywhere in it: each path, and a pattern of the file that it leads to.
+    pub links: BTreeMap<Text, Text>,
     /// What to tell the user before it is downloaded, such as whose licence it is under.
     pub notice: Option<String>,
 }
@@ -67,6 +71,7 @@ impl PackageSet {
             pins: vec![],
             edits: vec![],
             aliases: vec![],
+            links: BTreeMap::new(),
             notice: None,
         }
     }

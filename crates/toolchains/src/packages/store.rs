@@ -66,6 +66,7 @@ impl<'a> Store<'a> {
         contents.add_all(packages.iter().map(|package| &package.sha256));
         contents.add_all(set.edits.iter().flat_map(|edit| [&edit.files.value, &edit.remove.value]));
         set.aliases.iter().for_each(|(name, program)| _ = contents.add(name).add(program));
+        set.links.iter().for_each(|(link, file)| _ = contents.add(&link.value).add(&file.value));
         self.named(&set.name, &contents, packages.to_vec())
     }
 
@@ -90,9 +91,17 @@ impl<'a> Store<'a> {
             conda::install(self.context, set, prefix)?;
             files::write_atomically(&prefix.path.join(ABOUT), main.unwrap_or_default())?;
             for (name, program) in &set.aliases {
-                let link = prefix.path.join("bin").join(name);
-                files::remove_file(&link)?;
-                std::os::unix::fs::symlink(program, &link).cannot("create", &link)?;
+                link(&prefix.path.join("bin").join(name), program.as_ref())?;
+            }
+            for (name, pattern) in &set.links {
+                let (place, found) =
+                    (prefix.path.join(&name.value), Pattern::new(&prefix.path, pattern)?);
+                if let Some(file) = found.files(&prefix.path).pop() {
+                    link(
+                        &place,
+                        &files::relative(&prefix.path.join(file), place.parent().unwrap_or(&place)),
+                    )?;
+                }
             }
             set.edits.iter().try_for_each(|edit| apply(edit, &prefix.path))
         })
@@ -141,6 +150,12 @@ impl<'a> Store<'a> {
     pub(super) fn lock_path(&self, name: &str) -> Utf8PathBuf {
         self.context.home.join("locks").join(name)
     }
+}
+
+fn link(place: &Utf8Path, target: &Utf8Path) -> Result<()> {
+    files::create_parent(place)?;
+    files::remove_file(place)?;
+    std::os::unix::fs::symlink(target, place).cannot("create", place)
 }
 
 fn apply(edit: &Edit, prefix: &Utf8Path) -> Result<()> {

@@ -74,6 +74,8 @@ pub struct PackageSetRecipe {
     pub edits: Vec<Edit>,
     /// Further names for programs in its `bin`.
     pub aliases: BTreeMap<Text, Text>,
+    /// Links to make: each one's path, and a pattern of the file that it leads to.
+    pub links: BTreeMap<Text, Text>,
     /// What to say before it is downloaded, such as whose licence it is under.
     pub notice: Option<String>,
 }
@@ -109,8 +111,9 @@ impl CompilerRules {
         for (name, set) in rules.layers().into_iter().flat_map(|layer| &layer.parts) {
             name.check_file_name()?;
             set.aliases.keys().try_for_each(Text::check_file_name)?;
-            for Edit { files, .. } in &set.edits {
-                files.check_below(files.value.as_ref(), "the package set's folder")?;
+            let links = set.links.iter().flat_map(|(link, file)| [link, file]);
+            for path in set.edits.iter().map(|edit| &edit.files).chain(links) {
+                path.check_below(path.value.as_ref(), "the package set's folder")?;
             }
         }
         Ok(rules)

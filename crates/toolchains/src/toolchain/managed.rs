@@ -33,6 +33,7 @@ pub fn package_sets(target: &Target, rules: &CompilerRules) -> Result<Vec<Packag
             asked: target.asked_of(name),
             pins: recipe.pins.clone(),
             notice: recipe.notice.clone(),
+            links: recipe.links.clone(),
             edits: recipe.edits.clone(),
             aliases: (recipe.aliases.iter())
                 .map(|(name, program)| Ok((name.to_string(), scope.expand(program)?)))

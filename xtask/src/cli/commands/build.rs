@@ -7,7 +7,7 @@ use std::time::Instant;
 use camino::Utf8PathBuf;
 use gpukiln_base::{Outcome, Result, files};
 use gpukiln_engine::Runner;
-use gpukiln_project::{Build, Options, Provision, Session, build};
+use gpukiln_project::{Build, Options, Project, Provision, Selection, Session, build};
 use serde_json::{Value, json};
 
 use crate::cli::App;
@@ -30,6 +30,14 @@ pub struct Common {
     #[arg(long, value_name = "DIR")]
     out: Option<Utf8PathBuf>,
 
+    /// Where the tree will be installed, for CMake parts that compile that folder in
+    #[arg(long, value_name = "DIR")]
+    prefix: Option<Utf8PathBuf>,
+
+    /// Go on after an error, to show all of them at once
+    #[arg(long, short)]
+    keep_going: bool,
+
     /// Name the slowest files, and write a trace that Perfetto opens
     #[arg(long)]
     timings: bool,
@@ -39,10 +47,21 @@ pub struct Common {
     inputs: Option<Utf8PathBuf>,
 }
 
+impl Common {
+    pub fn runner(&self, app: &App) -> Result<Runner> {
+        Ok(app.runner()?.keep_going(self.keep_going))
+    }
+
+    pub fn open<'a>(&self, app: &'a App, project: &'a Project) -> Result<Session<'a>> {
+        let install_prefix = self.prefix.as_ref().map(|dir| app.context.env.absolute(dir));
+        let selection = Selection { install_prefix, ..app.shared.selection() };
+        Session::open(&app.context, project, &selection, Provision::Install)
+    }
+}
+
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
-    let (start, runner, project) = (Instant::now(), app.runner()?, app.project()?);
-    let session =
-        Session::open(&app.context, &project, &app.shared.selection(), Provision::Install)?;
+    let (start, runner, project) = (Instant::now(), args.common.runner(app)?, app.project()?);
+    let session = args.common.open(app, &project)?;
     let build = perform(app, &session, &runner, &args.common, args.tests, start)?;
     app.terminal.json(|| summary(&session, &build));
     Ok(ExitCode::SUCCESS)

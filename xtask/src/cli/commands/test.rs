@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use gpukiln_base::{Error, Result};
-use gpukiln_project::{Provision, Session, Test};
+use gpukiln_project::Test;
 use serde_json::{Value, json};
 
 use super::build;
@@ -22,9 +22,8 @@ pub struct Args {
 }
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
-    let (start, runner, project) = (Instant::now(), app.runner()?, app.project()?);
-    let session =
-        Session::open(&app.context, &project, &app.shared.selection(), Provision::Install)?;
+    let (start, runner, project) = (Instant::now(), args.common.runner(app)?, app.project()?);
+    let session = args.common.open(app, &project)?;
     let build = build::perform(app, &session, &runner, &args.common, true, start)?;
     let tests = &build.plan.tests;
     if let Some(filter) =

@@ -1,9 +1,9 @@
-# WORK LIBRARIES ALONE CMAKE -S SOURCE ARGUMENT...: builds a CMake project in WORK/build, gathers what it installs
-# and its LIBRARIES in WORK/prefix, and lists the headers that it read in WORK/stamp.d. If it installs nothing and
-# ALONE is true, all that it built is gathered.
+# WORK LIBRARIES ALONE PREFIX CMAKE -S SOURCE ARGUMENT...: builds a CMake project in WORK/build, gathers what it
+# installs in PREFIX and its LIBRARIES in WORK/prefix, and lists the headers that it read in WORK/stamp.d. If it
+# installs nothing and ALONE is true, all that it built is gathered.
 set -e
-work=$1 libraries=$2 alone=$3 cmake=$4 source=$6
-shift 4
+work=$1 libraries=$2 alone=$3 given_prefix=$4 cmake=$5 source=$7
+shift 5
 quietly() {
     if [ "$V" = 1 ]; then VERBOSE=1 "$@"; else "$@" > "$work/log" 2>&1 || { cat "$work/log"; false; }; fi
 }
@@ -11,16 +11,29 @@ quietly() {
 settings="$PWD|$CC|$CXX|$CUDACXX|$CUDAHOSTCXX|$CFLAGS|$CXXFLAGS|$CUDAFLAGS|$LDFLAGS|$cmake|$*"
 [ "$settings" = "$(cat "$work/settings" 2> /dev/null)" ] || rm -rf "$work/build"
 printf '%s\n' "$settings" > "$work/settings"
-quietly "$cmake" "$@" -B "$work/build" -G 'Unix Makefiles'
+printf '%s\n' "$GPUKILN_KEEP" 'gpukiln_keep(CMAKE_C_FLAGS " " "$ENV{CFLAGS}")' \
+    'gpukiln_keep(CMAKE_CXX_FLAGS " " "$ENV{CXXFLAGS}")' 'gpukiln_keep(CMAKE_CUDA_FLAGS " " "$ENV{CUDAFLAGS}")' \
+    'foreach(kind EXE SHARED MODULE)' 'gpukiln_keep(CMAKE_${kind}_LINKER_FLAGS " " "$ENV{LDFLAGS}")' \
+    'endforeach()' > "$work/next.cmake"
+cmp -s "$work/next.cmake" "$work/toolchain.cmake" || cp "$work/next.cmake" "$work/toolchain.cmake"
+quietly "$cmake" "-DCMAKE_TOOLCHAIN_FILE=$(cd "$work" && pwd)/toolchain.cmake" "-DCMAKE_INSTALL_PREFIX=$given_prefix" \
+    "$@" -B "$work/build" -G 'Unix Makefiles'
 quietly "$cmake" --build "$work/build"
 rm -rf "$work/stage" "$work/prefix"
-mkdir -p "$work/stage/gpukiln/out/lib"
+prefix=$(sed -n 's/^CMAKE_INSTALL_PREFIX:[A-Z]*=//p' "$work/build/CMakeCache.txt")
+mkdir -p "$work/stage$prefix/lib"
 quietly env "DESTDIR=$(cd "$work/stage" && pwd)" "$cmake" -P "$work/build/cmake_install.cmake"
-mv "$work/stage/gpukiln/out" "$work/prefix"
-rmdir "$work/stage/gpukiln"
+mv "$work/stage${prefix%/}" "$work/prefix"
+mkdir -p "$work/stage"
+find "$work/stage/." -depth -type d -exec rmdir {} + 2> /dev/null || true
 cp -RP "$work/stage/." "$work/prefix"
+# Its users find it here before it is installed.
 for file in "$work"/prefix/*/pkgconfig/*.pc; do
-    [ ! -f "$file" ] || { sed 's|/gpukiln/out|${pcfiledir}/../..|g' "$file" > "$work/pc" && mv "$work/pc" "$file"; }
+    [ ! -f "$file" ] || { FIXED=${prefix%/} awk '{
+        start = index($0, "=" ENVIRON["FIXED"])
+        rest = substr($0, start + 1 + length(ENVIRON["FIXED"]))
+        print start && /^[A-Za-z_]*=/ && rest ~ /^(\/|$)/ ? substr($0, 1, start) "${pcfiledir}/../.." rest : $0
+    }' "$file" > "$work/pc" && mv "$work/pc" "$file"; }
 done
 if $alone && [ -z "$(find "$work/prefix" ! -type d)" ]; then
     find "$work/build" -name CMakeFiles -prune -o ! -type d -print | while read -r file; do
@@ -45,4 +58,5 @@ LC_ALL=C awk "$GPUKILN_DEPEND" "$work/stamp" rule only_absolute=1 "$work/stamp.r
 mkdir -p "$work/../../lib"
 ls "$work/prefix/lib" | grep -E '[.](dylib|so[.0-9]*)$' |
     while read -r file; do ln -sf "../cmake/${work##*/}/prefix/lib/$file" "$work/../../lib"; done
+printf '%s\n' "$given_prefix" > "$work/given-prefix"
 touch "$work/stamp"

@@ -28,7 +28,6 @@ $(BUILD)/settings/made:
 
 const DESTINATION: &str = r#"
 # A relative destination starts where make was started.
-prefix = $(if $(filter ~/%,$(firstword $(PREFIX))),$(patsubst ~/%,$(HOME)/%,$(PREFIX)),$(PREFIX))
 staged = $(DESTDIR)$(if $(DESTDIR),$(if $(filter /%,$(firstword $(prefix))),,/))$(prefix)
 to = $(call quote,$(if $(filter /%,$(firstword $(staged)/)),,$(or $(started_in),.)/)$(staged))
 library_folders = $(strip $(filter -L% -Wl$(comma)-rpath$(comma)%,$(cxx_ldflags) $(dependency_ldflags)))

@@ -31,5 +31,6 @@ all:
 
 BUILD = @BUILD@
 PREFIX ?= /usr/local
+prefix = $(if $(filter ~/%,$(firstword $(PREFIX))),$(patsubst ~/%,$(HOME)/%,$(PREFIX)),$(PREFIX))
 -include @HERE@tools.mk
 

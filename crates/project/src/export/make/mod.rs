@@ -16,6 +16,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Env, IoContext, Pattern, Result, files};
 use gpukiln_toolchains::Setup;
 use gpukiln_toolchains::fixes::Fix;
+use gpukiln_toolchains::handoff::KEEP_FLAGS;
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -36,6 +37,7 @@ const PROGRAMS: &[(&str, &str)] = &[
     ("EMBED", include_str!("embed.awk")),
     ("EXPORTS", include_str!("exports.awk")),
     ("FILL", include_str!("fill.awk")),
+    ("KEEP", KEEP_FLAGS),
     ("CTEST", include_str!("ctest.sh")),
     ("TEST", include_str!("test.sh")),
 ];

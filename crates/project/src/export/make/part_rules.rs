@@ -11,6 +11,7 @@ use regex::Regex;
 use super::line::Line;
 use super::rules::{Recipe, quiet};
 use super::{Writer, escape};
+use crate::loading::run_paths;
 use crate::parts::{CmakeBuild, Part};
 use crate::plan::{PlannedStep, StepKind};
 
@@ -19,7 +20,14 @@ const PORTABLE: &[&str] =
     &["CMAKE_CUDA_ARCHITECTURES", "CMAKE_OSX_ARCHITECTURES", "CMAKE_OSX_DEPLOYMENT_TARGET"];
 
 /// Entries with these in their names say what the Makefile's variables say instead.
-const REPLACED: &[&str] = &["_COMPILER", "_INIT", "CMAKE_TOOLCHAIN_FILE", "CMAKE_MAKE_PROGRAM"];
+const REPLACED: &[&str] = &[
+    "_COMPILER",
+    "_INIT",
+    "CMAKE_TOOLCHAIN_FILE",
+    "CMAKE_MAKE_PROGRAM",
+    "CMAKE_INSTALL_PREFIX",
+    "_WITH_INSTALL_RPATH",
+];
 
 /// Leaves out the toolchain files, and has make look for a part's files when it runs. A compile is
 /// redone whenever a part that it uses is, as no rule names the headers that the part installs.
@@ -56,7 +64,7 @@ impl Writer<'_> {
         let name = build.work.file_name().unwrap_or_default();
         let part = self.parts.iter().find(|part| part.work == build.work).expect("it was planned");
         let used = part.uses(&setup.dependencies, &self.plan.roots.project);
-        let additions = Additions::new(setup, &used);
+        let additions = part.additions(setup, &used, &self.plan.scope, vec![])?;
 
         let has_toolkit = self.supplies.has_toolkit;
         let mut flags = |language| {
@@ -101,6 +109,10 @@ impl Writer<'_> {
             (!roots.is_empty()).then(|| format!("-DCMAKE_PREFIX_PATH={}", roots.join(";")));
         let options = (portable.map(|(name, value)| format!("-D{name}={value}")))
             .chain(search)
+            .chain([format!(
+                "-DCMAKE_BUILD_RPATH={}",
+                run_paths::usual(setup.facts.platform.os).join(";")
+            )])
             .chain(planned.map(|(name, value)| format!("-D{name}={value}")));
         let options = options.map(|option| self.places.word(&option)).collect();
         let options = self.variable(&format!("cmake.{name}.options"), options);
@@ -113,6 +125,10 @@ impl Writer<'_> {
             format!("sh -c \"$$GPUKILN_CMAKE\" cmake {work}"),
             escape::word(&build.libs.join(" ")),
             build.stands_alone.to_string(),
+            match build.defines.contains_key("CMAKE_INSTALL_PREFIX") {
+                true => escape::word(build.gathering.install_prefix.as_str()),
+                false => "$(final_prefix)".into(),
+            },
             format!("$(or $(CMAKE),{cmake}) -S {source}"),
             "$(call quote,-DCMAKE_MAKE_PROGRAM=$(this_make))".into(),
             format!("$(cmake_flags) {options}"),
@@ -123,6 +139,9 @@ impl Writer<'_> {
             if here == "." || !escape::is_expressible(&here) { ".build".into() } else { here };
         let mut recipe = Recipe::of(step, name, &["link", "nvcc"], &[]);
         recipe.lines.push(format!("$(share_jobs){}", quiet(&command)));
+        if !build.defines.contains_key("CMAKE_INSTALL_PREFIX") {
+            recipe.prerequisites.push(format!("$(call if_prefix_changed,{work})"));
+        }
         recipe.prerequisites.push(format!("$(call if_changed,{work}/stamp,{source},{here})"));
         Ok(Recipe { has_depfile: true, ..recipe })
     }

@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Os, Result};
 use gpukiln_compilers::options::{Line, Program, Role};
 use gpukiln_compilers::render::{self, words};
-use gpukiln_compilers::{Language, Link, Linkage, ask, find_library, last_mentions};
+use gpukiln_compilers::{Language, Link, Linkage, ask, find_library, last_mentions, lto};
 use gpukiln_engine::{Action, Command, Step};
 use gpukiln_toolchains::CUDA_RUNTIME;
 use indexmap::IndexSet;
@@ -18,6 +18,7 @@ use super::product::{Built, Object, Product};
 use super::usage::{Linked, has_language};
 use super::{Content, Planner};
 use crate::guards::NeedsPic;
+use crate::loading::run_paths;
 use crate::manifest::Kind;
 
 #[derive(Clone, Copy)]
@@ -171,14 +172,17 @@ impl Planner<'_> {
         self.wait_for(&stamps, &mut inputs);
 
         let statics = linked.iter().flat_map(Linked::static_objects);
-        let is_cxx =
-            has_language(objects.iter().copied().chain(statics), &[Language::Cxx, Language::Cuda]);
+        let mut all_objects = objects.iter().copied().chain(statics);
+        let is_cxx = has_language(all_objects.clone(), &[Language::Cxx, Language::Cuda]);
         let driver = if is_cxx { &toolchain.cxx } else { &toolchain.cc };
-        let command = Command {
+        let mut command = Command {
             reads: ask::COMPILER,
             guards: vec![Arc::new(NeedsPic)],
             ..Command::new(driver, args, &toolchain.env)
         };
+        if all_objects.any(|object| object.has_gcc_lto) {
+            lto::make_reproducible(&mut command, name);
+        }
         let step = StepKind::Link { product: product.id() }.step(name, name, Action::Run(command));
         self.plan.steps.extend(device_link);
         self.plan.steps.push(Step {
@@ -219,19 +223,17 @@ impl Planner<'_> {
     /// What makes it this kind of file, and lets it find the libraries beside it wherever it lies.
     fn image_flags(&self, image: Image<'_>) -> Vec<String> {
         let to_lib = if matches!(image, Image::Program) { "/../lib" } else { "" };
-        let (mut flags, here) = match (self.setup.facts.platform.os, image) {
+        let os = self.setup.facts.platform.os;
+        let mut flags = match (os, image) {
             (Os::Linux, Image::Shared { soname }) => {
-                (words(["-shared", &format!("-Wl,-soname,{soname}")]), "$ORIGIN")
+                words(["-shared", &format!("-Wl,-soname,{soname}")])
             }
-            (Os::Linux, Image::Module) => (words(["-shared"]), "$ORIGIN"),
-            (Os::Linux, Image::Program) => (vec![], "$ORIGIN"),
-            (Os::Macos, Image::Shared { soname }) => (self.dylib_flags(soname), "@loader_path"),
-            (Os::Macos, Image::Module) => {
-                (words(["-bundle", "-Wl,-undefined,dynamic_lookup"]), "@loader_path")
-            }
-            (Os::Macos, Image::Program) => (vec![], "@loader_path"),
+            (Os::Linux, Image::Module) => words(["-shared"]),
+            (Os::Macos, Image::Shared { soname }) => self.dylib_flags(soname),
+            (Os::Macos, Image::Module) => words(["-bundle", "-Wl,-undefined,dynamic_lookup"]),
+            (_, Image::Program) => vec![],
         };
-        flags.push(format!("-Wl,-rpath,{here}{to_lib}"));
+        flags.push(format!("-Wl,-rpath,{}{to_lib}", run_paths::origin(os)));
         flags
     }
 
