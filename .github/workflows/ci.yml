@@ -92,8 +92,9 @@ jobs:
         with:
           path: ~/.cache/gpukiln/home/prefixes
           key: toolchain-${{ matrix.target }}-${{ hashFiles('gpukiln.lock') }}
+      # Intel jobs take theirs from the lock.
       - name: Install the Mac's libraries
-        if: runner.os == 'macOS'
+        if: runner.os == 'macOS' && runner.arch == 'ARM64'
         run: brew install boost gcc libomp open-mpi
       - name: Build and test
         env:

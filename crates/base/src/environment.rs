@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::error::{Error, IoContext, Result};
 use crate::files;
-use crate::platform::{Arch, Os, Platform};
+use crate::platform::{Os, Platform, PlatformName};
 
 /// The variables that a child process gets.
 pub type Variables = BTreeMap<String, String>;
@@ -86,9 +86,7 @@ impl Env {
 
     /// `osx-arm64` or the like: how tests on Linux make gpukiln act as it would on a Mac.
     fn pretended_host(subdir: Option<&str>) -> Option<Platform> {
-        let mut macs =
-            [Arch::Aarch64, Arch::X86_64].map(|arch| Platform { os: Os::Macos, arch }).into_iter();
-        macs.find(|mac| Some(mac.subdir()) == subdir)
+        subdir?.parse::<PlatformName>().ok().map(Platform::from).filter(|it| it.os == Os::Macos)
     }
 
     /// Where toolchains are installed.

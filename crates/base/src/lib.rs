@@ -29,7 +29,7 @@ pub use self::error::{Error, ErrorKind, IoContext, Result, suggest};
 pub use self::event::{Event, Observer, Outcome, Silent};
 pub use self::fingerprint::{Digest, Fingerprint};
 pub use self::pattern::{Pattern, folders, globs};
-pub use self::platform::{Arch, Os, Platform};
+pub use self::platform::{Arch, Os, Platform, PlatformName};
 pub use self::probe::{Answer, Probes, Question};
 pub use self::stamp::{COARSE_TICK, Stamp, TICK};
 pub use self::temporary::Scratch;

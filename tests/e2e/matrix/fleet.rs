@@ -1,5 +1,6 @@
 //! One matrix on many machines: shards, jobs for CI services, and joining their reports.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -139,4 +140,66 @@ fn the_repositorys_workflow_passes_actionlint() {
 
     project.edit("expanded.yml", "matrix.args", "matrix.arguments");
     run(&mut project.tool(&actionlint, "expanded.yml")).exits(1).says(&["arguments"]);
+}
+
+/// The build platform of each job that either service would run, with the job's target.
+fn emitted_jobs(project: &Project) -> BTreeSet<(String, &'static str)> {
+    let github = project.gpukiln("matrix --emit github").ok().json();
+    let on_github = github["include"].as_array().unwrap().iter().map(|job| {
+        let platform = match job["runner"].as_str().unwrap() {
+            "ubuntu-24.04" => "linux-64",
+            "macos-15" => "osx-arm64",
+            "macos-15-intel" => "osx-64",
+            other => panic!("what kind of machine is {other}?"),
+        };
+        (job["target"].as_str().unwrap().to_owned(), platform)
+    });
+    let gitlab = project.gpukiln("matrix --emit gitlab").ok().stdout;
+    let on_gitlab = gitlab.split("\n\"").filter(|job| job.contains("--cell")).map(|job| {
+        let target = job.trim_start_matches('"').split('/').next().unwrap().to_owned();
+        (target, if job.contains("saas-macos-medium-m1") { "osx-arm64" } else { "linux-64" })
+    });
+    on_github.chain(on_gitlab).collect()
+}
+
+/// Whether a job's `--locked` would pass. A Mac's job is asked as that Mac.
+fn is_locked(project: &Project, (target, platform): &(String, &str)) -> bool {
+    let mut job = project.command(&format!("lock --locked --offline --target {target}"));
+    run(job.args(["--platform", platform]).env("GPUKILN_HOST", platform)).code == Some(0)
+}
+
+#[test]
+fn the_repositorys_lock_covers_every_job_that_it_emits() {
+    let project = Project::core();
+    let jobs = emitted_jobs(&project);
+    assert!(jobs.contains(&("mac-universal".into(), "osx-arm64")));
+    assert!(jobs.contains(&("mac-clang-x86_64".into(), "osx-64")));
+    jobs.iter().for_each(|job| assert!(is_locked(&project, job), "{job:?}"));
+
+    project.edit("gpukiln.lock", "platform = \"osx-", "platform = \"lost-");
+    let uncovered = jobs.iter().filter(|job| !is_locked(&project, job));
+    assert_eq!(
+        Vec::from_iter(uncovered.map(|(target, platform)| format!("{target} {platform}"))),
+        ["mac-clang-x86_64 osx-64", "mac-clang-x86_64 osx-arm64", "mac-universal osx-arm64"]
+    );
+}
+
+#[test]
+fn a_lock_from_any_machine_covers_the_jobs_of_all() {
+    let project = Project::new(
+        "//- gpukiln.toml
+        project.name = 'demo'
+        dependencies.openmp.managed-when = { arch = 'x86_64', os = 'macos' }
+        lib.demo = { sources = ['demo.c'], uses = ['openmp'] }
+        matrix.targets = ['linux-gcc', 'mac-clang-x86_64', 'mac-universal']
+        //- demo.c",
+    );
+    let jobs = emitted_jobs(&project);
+    for machine in ["linux-64", "osx-64", "osx-arm64"] {
+        project.sh("rm gpukiln.lock").ok();
+        run(project.command("lock").env("GPUKILN_HOST", machine)).ok().never_says(&["Skipped"]);
+        jobs.iter().for_each(|job| assert!(is_locked(&project, job), "{job:?} from {machine}"));
+    }
+    assert!(project.read("gpukiln.lock").contains("\"mac-clang-x86_64\"\nplatform = \"osx-64\""));
+    project.gpukiln("lock --platform osx-arm").exits(2).says(&["osx-arm64"]);
 }

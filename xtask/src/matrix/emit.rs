@@ -1,6 +1,6 @@
 //! Cells as the jobs of a CI service, each on a machine that can run its tests.
 
-use gpukiln_base::{Error, Fingerprint, Result, words};
+use gpukiln_base::{Error, Fingerprint, PlatformName, Result, words};
 use gpukiln_compilers::render::command_line;
 use gpukiln_project::Project;
 use gpukiln_project::manifest::matrix_table::{GitlabRunner, Machine};
@@ -100,14 +100,25 @@ impl<'a> Emitter<'a> {
         Ok(pipeline)
     }
 
+    /// The kinds of machine that the services would give this cell.
+    pub fn platforms(&self, cell: &Cell) -> impl Iterator<Item = PlatformName> {
+        let github = self.machines_for(cell).find(|machine| machine.github.is_some());
+        let gitlab = self.machines_for(cell).find(|machine| machine.gitlab.is_some());
+        let machines = github.into_iter().chain(gitlab);
+        machines.map(|machine| machine.platform.unwrap_or(cell.facts.platform.name()))
+    }
+
+    fn machines_for(&self, cell: &Cell) -> impl Iterator<Item = &Machine> {
+        self.machines.iter().filter(|machine| machine.when.holds(&cell.facts))
+    }
+
     fn machine<T>(
         &self,
         cell: &Cell,
         service: Service,
         pick: impl Fn(&Machine) -> Option<&T>,
     ) -> Result<&T> {
-        let suitable = self.machines.iter().filter(|machine| machine.when.holds(&cell.facts));
-        suitable.filter_map(pick).next().ok_or_else(|| {
+        self.machines_for(cell).find_map(pick).ok_or_else(|| {
             Error::invalid(format!("no {service} runner takes the cell {}", cell.name))
                 .hint(format!("add a [[matrix.runner]] with `when` and `{service}`"))
         })

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use camino::Utf8PathBuf;
-use gpukiln_base::{Error, Fingerprint, Located, Place, Platform, Result, Text, Version};
+use gpukiln_base::{
+    Error, Fingerprint, Located, Os, Place, Platform, PlatformName, Result, Text, Version,
+};
 use gpukiln_compilers::Profile;
 use gpukiln_project::manifest::FILE_NAME;
 use gpukiln_project::manifest::matrix_table::{Axis, Matrix};
@@ -167,7 +169,12 @@ impl Expander<'_> {
 
     fn facts(&self, name: &Text) -> Result<Facts> {
         let load = |host| Target::load(&self.project.recipes, name, host);
-        let platform = load(self.here())?.platform;
+        let mut platform = load(self.here())?.platform;
+        // A target that suits any Mac goes to the same one, whichever machine emits or locks it.
+        if self.host.is_none() && platform.os == Os::Macos {
+            let declared = load(PlatformName::Linux64.into())?.platform;
+            platform = if declared.os == Os::Macos { declared } else { platform };
+        }
         name.check_file_name()?;
         Ok(load(platform)?.declared_facts())
     }

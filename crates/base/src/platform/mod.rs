@@ -18,6 +18,10 @@ use crate::words;
 
 words!(Os { Linux = "linux", Macos = "macos" });
 words!(Arch { X86_64 = "x86_64", Aarch64 = "aarch64" | "arm64" });
+words! {
+    /// A platform by conda's name for it.
+    PlatformName { Linux64 = "linux-64", LinuxArm = "linux-aarch64", Osx64 = "osx-64", OsxArm = "osx-arm64" }
+}
 
 /// An operating system on a processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -33,14 +37,29 @@ impl Platform {
         arch: if cfg!(target_arch = "aarch64") { Arch::Aarch64 } else { Arch::X86_64 },
     };
 
-    /// conda's name for the platform.
-    pub fn subdir(self) -> &'static str {
+    pub fn name(self) -> PlatformName {
         match (self.os, self.arch) {
-            (Os::Linux, Arch::X86_64) => "linux-64",
-            (Os::Linux, Arch::Aarch64) => "linux-aarch64",
-            (Os::Macos, Arch::X86_64) => "osx-64",
-            (Os::Macos, Arch::Aarch64) => "osx-arm64",
+            (Os::Linux, Arch::X86_64) => PlatformName::Linux64,
+            (Os::Linux, Arch::Aarch64) => PlatformName::LinuxArm,
+            (Os::Macos, Arch::X86_64) => PlatformName::Osx64,
+            (Os::Macos, Arch::Aarch64) => PlatformName::OsxArm,
         }
+    }
+
+    pub fn subdir(self) -> &'static str {
+        self.name().as_str()
+    }
+}
+
+impl From<PlatformName> for Platform {
+    fn from(name: PlatformName) -> Self {
+        let (os, arch) = match name {
+            PlatformName::Linux64 => (Os::Linux, Arch::X86_64),
+            PlatformName::LinuxArm => (Os::Linux, Arch::Aarch64),
+            PlatformName::Osx64 => (Os::Macos, Arch::X86_64),
+            PlatformName::OsxArm => (Os::Macos, Arch::Aarch64),
+        };
+        Self { os, arch }
     }
 }
 

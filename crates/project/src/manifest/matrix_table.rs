@@ -1,6 +1,6 @@
 //! `[matrix]`.
 
-use gpukiln_base::{Located, Text, Version};
+use gpukiln_base::{Located, PlatformName, Text, Version};
 use gpukiln_compilers::Profile;
 use gpukiln_toolchains::Condition;
 use serde::Deserialize;
@@ -61,6 +61,8 @@ pub struct Extra {
 pub struct Machine {
     /// The cells that these machines take.
     pub when: Condition,
+    /// What these machines are, if that is not the platform of each cell's results.
+    pub platform: Option<PlatformName>,
     /// The labels of `runs-on`.
     pub github: Option<Vec<String>>,
     /// How GitLab picks a runner.

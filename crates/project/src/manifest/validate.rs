@@ -45,7 +45,14 @@ impl Manifest {
     }
 
     fn validate_dependencies(&self, known: &Vocabulary, recipes: &[String]) -> Result<()> {
+        // The lock is one for all features, and is made before any dependency is found.
+        let of_target = Vocabulary {
+            features: Some(vec![]),
+            dependencies: vec![],
+            targets: known.targets.clone(),
+        };
         for (name, spec) in &self.dependencies {
+            spec.managed_when.iter().try_for_each(|when| when.validate(&of_target))?;
             if self.builds(name) {
                 return Err(name
                     .error(format!("`{name}` is both a dependency and built here"))

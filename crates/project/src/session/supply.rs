@@ -94,7 +94,7 @@ impl<'a> Supply<'a> {
 
     /// Brings the target's lock entry in line with the project. Returns how many sets it has.
     pub fn lock(&self, update: bool) -> Result<usize> {
-        self.project.lock.refresh(self.context, &self.target.lock_name(), &self.sets, update)?;
+        self.project.lock.refresh(self.context, &self.target, &self.sets, update)?;
         if let Some(twin) = self.target.twin() {
             Supply::new(self.context, self.project, &twin, &[])?.lock(update)?;
         }
@@ -103,10 +103,10 @@ impl<'a> Supply<'a> {
 
     /// Reads or completes the lock, and provides the toolchain's prefixes.
     pub fn toolchain(&mut self, provision: Provision) -> Result<Vec<Prefix>> {
-        let (lock, name) = (&self.project.lock, &self.target.lock_name());
+        let lock = &self.project.lock;
         self.entry = match provision {
-            Provision::Install => lock.ensure(self.context, name, &self.sets)?,
-            Provision::Assume => lock.entry(name, self.target.host)?,
+            Provision::Install => lock.ensure(self.context, &self.target, &self.sets)?,
+            Provision::Assume => lock.entry(&self.target)?,
         };
         let (for_sysroot, tools): (Vec<&PackageSet>, Vec<&PackageSet>) = (self.sets.iter())
             .filter(|set| set.role == Role::Toolchain)
@@ -165,8 +165,7 @@ impl<'a> Supply<'a> {
             (None, Provision::Install) => {
                 let others = self.sets.iter().filter(|other| other.name != set.name);
                 let sets: Vec<PackageSet> = others.chain([set]).cloned().collect();
-                let entry =
-                    self.project.lock.ensure(self.context, &self.target.lock_name(), &sets)?;
+                let entry = self.project.lock.ensure(self.context, &self.target, &sets)?;
                 store.prefix(set, entry.packages(set).unwrap_or_default())
             }
         };

@@ -2,6 +2,7 @@
 
 use globset::GlobSet;
 use gpukiln_base::{Error, Result, globs};
+use gpukiln_compilers::Linkage;
 use regex::Regex;
 
 use crate::layer::Conditional;
@@ -17,8 +18,8 @@ impl Providers {
             let Some(document) = recipes.get(Shelf::Dependencies, &name)? else { continue };
             let recipe: DependencyRecipe = document.parse()?;
             let layers = recipe.layers();
-            // Bundled headers stand in for the C library's, which says nothing about a source.
-            if layers.iter().any(|layer| layer.bundled.is_some()) {
+            // Such headers stand in for another's, which is the one that a source asks for.
+            if layers.iter().any(|it| it.bundled.is_some() || it.link == Some(Linkage::None)) {
                 continue;
             }
             for layer in layers {

@@ -38,7 +38,6 @@ impl Catalog<'_> {
             return Ok(Request::for_cmake_part(name, requires, facts));
         }
         let spec = self.project.spec(name).cloned().unwrap_or_default();
-        let source = spec.source.unwrap_or(self.target.dependency_source());
         let own = self.recipes.own(Shelf::Dependencies, name)?;
         let is_own = own.is_some() || !spec.conda.is_empty();
         let written: DependencyRecipe = match own
@@ -56,6 +55,7 @@ impl Catalog<'_> {
                 .flat_map(|layer| &layer.when)
                 .try_for_each(|when| when.validate(&known))?;
         }
+        let source = self.source(&spec, &written);
         let mut recipe = written.select(&Facts { source, ..facts.clone() }).unwrap_or_else(|| {
             DependencyRecipe {
                 unavailable: Some(name.with("the `when` of its recipe does not hold".into())),
@@ -87,6 +87,16 @@ impl Catalog<'_> {
             .map(|minimum| (minimum.clone(), format!("the target {}", self.target.name)));
         let minimums = of_manifest.into_iter().chain(of_target).collect();
         Ok(Request { name: name.clone(), recipe, spec, source, minimums, is_own })
+    }
+
+    /// Goes by what the target declares, as the lock must, and not by features or probes.
+    fn source(&self, spec: &DependencySpec, recipe: &DependencyRecipe) -> Source {
+        let facts = self.target.declared_facts();
+        if spec.managed_when.as_ref().is_some_and(|when| when.holds(&facts)) {
+            return Source::Managed;
+        }
+        (spec.source.or_else(|| recipe.select(&facts)?.source))
+            .unwrap_or(self.target.dependency_source())
     }
 
     /// The requests for `names` and for all that these require, each after what it requires.
@@ -237,6 +247,7 @@ impl Request {
         Ok(Some(PackageSet {
             oldest_system: facts.oldest_system().filter(|_| role != Role::Tool).cloned(),
             asked: specs.iter().filter(|_| self.is_own).map(Text::to_string).collect(),
+            notice: self.recipe.notice.clone(),
             ..PackageSet::new(format!("{prefix}-{}", self.name), role, platform, expanded)
         }))
     }

@@ -6,6 +6,7 @@ use gpukiln_base::{FlagOr, Located, Minimum, Text, TextOr};
 use gpukiln_compilers::Linkage;
 use serde::{Deserialize, Deserializer};
 
+use crate::condition::Condition;
 use crate::facts::Source;
 
 /// What the project asks of a dependency and, if there is no recipe, how to get it.
@@ -25,6 +26,8 @@ pub struct DependencySpec {
     pub ship: Option<bool>,
     /// `system` takes it from the machine even with a managed toolchain.
     pub source: Option<Source>,
+    /// Where this holds, it comes from conda-forge, whatever the toolchain and `source`.
+    pub managed_when: Option<Condition>,
 
     // These say how to get a dependency that has no recipe.
     /// conda-forge packages, for a managed toolchain.

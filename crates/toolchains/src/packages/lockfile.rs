@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{
-    Context, Document, Error, Fingerprint, Located, Platform, Result, Text, Version, files,
+    Context, Document, Error, Fingerprint, Located, PlatformName, Result, Text, Version, files,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{PackageSet, Role, conda};
+use crate::recipes::Target;
 
 const FORMAT: u64 = 1;
 const HEADER: &str = "# Written by gpukiln. Commit it; change it with `gpukiln lock --update`.\n";
@@ -88,6 +89,10 @@ impl Entry {
 /// By target and build platform.
 type Entries = BTreeMap<(String, String), Entry>;
 
+fn key_of(target: &Target) -> (String, String) {
+    (target.lock_name(), target.host.subdir().to_owned())
+}
+
 #[derive(Clone, Debug)]
 pub struct LockFile {
     path: Utf8PathBuf,
@@ -99,32 +104,28 @@ impl LockFile {
     }
 
     /// What is locked for the target now, which may be nothing.
-    pub fn entry(&self, target: &str, host: Platform) -> Result<Entry> {
-        Ok(self.read()?.remove(&(target.to_owned(), host.subdir().to_owned())).unwrap_or_default())
+    pub fn entry(&self, target: &Target) -> Result<Entry> {
+        Ok(self.read()?.remove(&key_of(target)).unwrap_or_default())
     }
 
-    /// The targets that are locked for this build platform.
-    pub fn targets(&self, host: Platform) -> Result<Vec<String>> {
-        Ok(self
-            .read()?
-            .into_keys()
-            .filter(|(_, platform)| platform == host.subdir())
-            .map(|(target, _)| target)
-            .collect())
+    /// The targets that are locked, each with the platform that builds it.
+    pub fn targets(&self) -> Result<Vec<(String, PlatformName)>> {
+        let keys = self.read()?.into_keys();
+        Ok(keys.filter_map(|(target, host)| Some((target, host.parse().ok()?))).collect())
     }
 
     /// An entry that covers `sets`. Only the sets that the lock does not cover yet are solved.
-    pub fn ensure(&self, context: &Context, target: &str, sets: &[PackageSet]) -> Result<Entry> {
+    pub fn ensure(&self, context: &Context, target: &Target, sets: &[PackageSet]) -> Result<Entry> {
         if sets.is_empty() {
             return Ok(Entry::default());
         }
         // Parsing the lock would be a tenth of a build with nothing to do.
-        let (host, mut key) = (context.env.host(), Fingerprint::default());
+        let mut key = Fingerprint::default();
         let text = || std::fs::read(&self.path).unwrap_or_default();
         let before = text();
-        key.add(&before).add(target).add(host.subdir());
+        key.add(&before).add(target.lock_name()).add(target.host.subdir());
         let parse = || {
-            let entry = self.entry(target, host)?;
+            let entry = self.entry(target)?;
             Ok((Some(entry).filter(|_| text() == before), vec![]))
         };
         let entry = context.probes.remember("lock entry", &key, parse)?.unwrap_or_default();
@@ -138,7 +139,7 @@ impl LockFile {
     pub fn refresh(
         &self,
         context: &Context,
-        target: &str,
+        target: &Target,
         sets: &[PackageSet],
         update: bool,
     ) -> Result<Entry> {
@@ -149,7 +150,7 @@ impl LockFile {
             context.observer.status("Waiting", "for gpukiln.lock to be written")
         })?;
         let mut entries = self.read()?;
-        let key = (target.to_owned(), context.env.host().subdir().to_owned());
+        let key = key_of(target);
         let before = entries.remove(&key).unwrap_or_default();
         let mut entry = if update { Entry::default() } else { before.clone() };
         entry.0.retain(|name, _| sets.iter().any(|set| set.name == *name));
@@ -163,22 +164,21 @@ impl LockFile {
             .filter(|set| is_missing(set) || toolchain_changes && set.role == Role::Library)
             .collect();
         if context.locked && (entry != before || !stale.is_empty()) {
-            // The second half of a universal target is locked as `NAME/ARCH`.
-            let called = target.split('/').next().unwrap_or(target);
             let names: Vec<&str> = stale.iter().map(|set| set.name.as_str()).collect();
             let fault = if names.is_empty() {
                 "has package sets that are no longer used".to_owned()
             } else {
                 format!("does not cover {}", names.join(", "))
             };
+            let (name, host) = &key;
             return Err(Error::failed(format!(
-                "gpukiln.lock {fault} for {target} on {}, and --locked forbids changing it",
-                key.1
+                "gpukiln.lock {fault} for {name} on {host}, and --locked forbids changing it"
             ))
-            .hint(format!("run `gpukiln lock --target {called}` and commit the result")));
+            .hint(format!("run `gpukiln lock --target {}` and commit the result", target.name))
+            .hint(format!("on another kind of machine, add `--platform {host}`")));
         }
         if !stale.is_empty() {
-            context.observer.status("Locking", target);
+            context.observer.status("Locking", &key.0);
             conda::solve(context, sets, &stale, &mut entry, update)?;
         }
         if entry != before {

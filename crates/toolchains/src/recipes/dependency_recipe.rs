@@ -7,6 +7,7 @@ use gpukiln_compilers::Linkage;
 use serde::Deserialize;
 
 use crate::condition::Condition;
+use crate::facts::Source;
 use crate::{conditional, layered};
 
 layered! {
@@ -29,6 +30,10 @@ layered! {
         pub packages: Vec<Text>,
         /// Instead of `packages`, when the manifest asks for components.
         pub component_packages: Vec<Text>,
+        /// Where it comes from, unless the manifest says. The default goes by the toolchain.
+        pub source: Option<Source>,
+        /// What to say before the packages are downloaded, such as whose licence they are under.
+        pub notice: Option<String>,
         /// Folders to look in when there are no packages, after the compiler's own. They may be
         /// patterns and use `${env.NAME}`; one whose variable is not set is passed over.
         pub roots: Vec<Text>,

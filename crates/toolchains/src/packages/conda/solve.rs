@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use gpukiln_base::{Context, Error, ErrorKind, Os, Result, Text, Version, files};
+use gpukiln_base::{Arch, Context, Error, ErrorKind, Os, Result, Text, Version, files};
 use rattler_conda_types::{
     Channel, GenericVirtualPackage, MatchSpec, Matches, ParseStrictness, RepoDataRecord, Subdir,
 };
@@ -258,11 +258,19 @@ fn virtual_packages(set: &PackageSet) -> Vec<GenericVirtualPackage> {
         (Some(oldest), Role::Library) => oldest,
         (oldest, _) => oldest.into_iter().fold(usual, Version::max),
     };
-    let packages = [(system, version), ("__unix", Version::new(&[0]))].into_iter().chain(kernel);
-    let packages = packages.map(|(name, version)| GenericVirtualPackage {
+    // The oldest processor of each kind, so that the packages run on all.
+    let processor = match (set.platform.os, set.platform.arch) {
+        (_, Arch::X86_64) => "x86_64",
+        (Os::Linux, Arch::Aarch64) => "aarch64",
+        (Os::Macos, Arch::Aarch64) => "m1",
+    };
+    let versions = [(system, version), ("__unix", Version::new(&[0]))].into_iter().chain(kernel);
+    let packages = versions.map(|(name, version)| (name, version, "0"));
+    let packages = packages.chain([("__archspec", Version::new(&[1]), processor)]);
+    let packages = packages.map(|(name, version, build)| GenericVirtualPackage {
         name: name.parse().expect("these names are valid"),
         version: version.to_string().parse().expect("numbers and dots are a conda version"),
-        build_string: "0".parse().expect("`0` is a build string"),
+        build_string: build.parse().expect("these are build strings"),
     });
     packages.collect()
 }
