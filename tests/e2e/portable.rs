@@ -10,7 +10,7 @@ const MANIFEST: &str = r#"
     version = "1.0.0"
     [bin.checks]
     sources = ["linux.c", "second.cpp"]
-    uses = ["portable", "threads"]
+    uses = ["portable", "threads", "dl"]
     cflags = ["-Wall", "-Wextra", "-Werror"]
 "#;
 
@@ -27,11 +27,21 @@ fn its_logic_agrees_with_glibc_and_asks_the_right_things_of_macos() {
         gcc -c "$fake/libsystem.c"
         for sources in "linux.c second.cpp" darwin.c; do
             gcc -include "$fake/libsystem.h" -isystem "$REPOSITORY/recipes/deps/portable/include" \
-                -include gpukiln-portable/prelude.h $sources libsystem.o -Wl,--wrap=fcntl -pthread
+                -include gpukiln-portable/prelude.h $sources libsystem.o \
+                -Wl,--wrap=fcntl,--wrap=pthread_kill -pthread -ldl
             ./a.out
             nm -u a.out
         done"#;
-    let from_glibc = ["affinity", "barrier", "fallocate", "gettid", "clock_gettime", " memalign"];
+    let from_glibc = [
+        "affinity",
+        "barrier",
+        "fallocate",
+        "gettid",
+        "clock_gettime",
+        " memalign",
+        "join_np",
+        "dlvsym",
+    ];
     project().sh(script).ok().says(&["pthread_cond_wait"]).never_says(&from_glibc);
 }
 

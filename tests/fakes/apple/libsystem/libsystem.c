@@ -29,6 +29,12 @@ int pthread_threadid_np(pthread_t thread, uint64_t *id) {
   return error;
 }
 
+/* Apple's says ESRCH of a thread that has ended. glibc's says so only of that thread's clock. */
+int __wrap_pthread_kill(pthread_t thread, int signal) {
+  clockid_t clock;
+  return signal == 0 ? pthread_getcpuclockid(thread, &clock) : EINVAL;
+}
+
 unsigned pthread_mach_thread_np(pthread_t thread) { return (unsigned)thread; }
 
 int thread_policy_set(unsigned thread, unsigned flavor, int *policy, unsigned count) {

@@ -1,5 +1,5 @@
 /* Makes glibc look like Apple's C library, so that the `portable` headers can run on Linux.
- * Force-include it first, and link libsystem.c with -Wl,--wrap=fcntl. */
+ * Force-include it first, and link libsystem.c with -Wl,--wrap=fcntl,--wrap=pthread_kill. */
 #ifndef FAKE_LIBSYSTEM_H
 #define FAKE_LIBSYSTEM_H
 
