@@ -13,7 +13,7 @@ use crate::error::{IoContext, Result};
 use crate::files;
 
 /// Starts the name of each.
-pub const PREFIX: &str = ".gpukiln-tmp-";
+pub const PREFIX: &str = ".tmp-gpukiln-";
 
 /// An empty folder that only this user can enter, and that goes with this value.
 pub struct Scratch {
@@ -123,7 +123,7 @@ mod tests {
         let parent = Scratch::new().unwrap();
         let place = parent.join("result");
         let (busy, draft) = (Scratch::inside(&*parent).unwrap(), Draft::of(&place).unwrap());
-        for name in [".gpukiln-tmp-folder/file", ".gpukiln-tmp-file", ".tmp-of-the-user"] {
+        for name in [".tmp-gpukiln-folder/file", ".tmp-gpukiln-file", ".tmp-of-the-user"] {
             files::write_atomically(&parent.join(name), "").unwrap();
         }
         sweep_inside(&*parent);

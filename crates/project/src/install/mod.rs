@@ -53,9 +53,9 @@ pub fn install(
         Tree { root, out, before: &before, folders: &folders, ledger }.changes(contents)?;
     record.files = entries;
 
-    let own_folder = Record::folder(out, project);
-    temporary::sweep_inside(&own_folder);
-    let staged = Staged::write(root, &changed, &own_folder, &folders)?;
+    Staged::sweep(out);
+    temporary::sweep_inside(Record::folder(out, project));
+    let staged = Staged::write(root, &changed, out, &folders)?;
     remove_all(out, gone.into_iter(), &folders)?;
     // The record goes first: after a crash, it must not take the new files for a stranger's.
     record.write(out, &folders)?;
@@ -70,6 +70,7 @@ pub fn install(
 
 /// Removes the files that gpukiln installed and nobody has changed since. Returns how many.
 pub fn uninstall(out: &Utf8Path, project: &str, folders: &MadeFolders) -> Result<usize> {
+    Staged::sweep(out);
     temporary::sweep_inside(Record::folder(out, project));
     let Some(record) = Record::read(out, project) else { return Ok(0) };
     let is_ours = |(name, entry): &(&Utf8PathBuf, &Entry)| {

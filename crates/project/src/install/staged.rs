@@ -1,41 +1,57 @@
 //! The new files of an install tree, written in full before any takes its place.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use camino::Utf8Path;
-use gpukiln_base::{IoContext, Result, Scratch, temporary};
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{IoContext, Result, Scratch, files, temporary};
 
 use super::MadeFolders;
 use crate::plan::Content;
 
-/// `None` where there is nothing to write.
-pub struct Staged(Option<Scratch>);
+/// They wait in the top folder that they go to, such as `lib`, so that moving them takes no copy.
+#[derive(Default)]
+pub struct Staged {
+    by_top_folder: BTreeMap<Utf8PathBuf, Scratch>,
+    files: Vec<Utf8PathBuf>,
+}
 
 impl Staged {
-    /// `folder` is in the tree, so that moving a file from there takes no copy.
     pub fn write(
         root: &Utf8Path,
         files: &[(&Utf8Path, &Content)],
-        folder: &Utf8Path,
+        out: &Utf8Path,
         folders: &MadeFolders,
     ) -> Result<Self> {
-        if files.is_empty() {
-            return Ok(Self(None));
-        }
-        folders.create(folder).cannot("create", folder)?;
-        let scratch = Scratch::inside(folder)?;
+        let mut staged = Self::default();
         for (index, (name, content)) in files.iter().enumerate() {
-            write(root, content, &scratch.join(index.to_string())).cannot("install", name)?;
+            let scratch = match staged.by_top_folder.entry(top_folder(out, name)) {
+                Entry::Occupied(entry) => entry.into_mut(),
+                Entry::Vacant(entry) => {
+                    folders.create(entry.key()).cannot("create", entry.key())?;
+                    let scratch = Scratch::inside(entry.key())?;
+                    entry.insert(scratch)
+                }
+            };
+            let path = scratch.join(index.to_string());
+            write(root, content, &path).cannot("install", name)?;
+            staged.files.push(path);
         }
-        Ok(Self(Some(scratch)))
+        Ok(staged)
+    }
+
+    /// Removes what a killed build left in the tree.
+    pub fn sweep(out: &Utf8Path) {
+        temporary::sweep_inside(out);
+        files::entries(out).iter().for_each(|name| temporary::sweep_inside(out.join(name)));
     }
 
     /// Moves the file that had this index in the list.
     pub fn place(&self, index: usize, path: &Utf8Path) -> io::Result<()> {
-        let staged = self.0.as_ref().expect("there is a file").join(index.to_string());
-        match fs::rename(&staged, path) {
+        let staged = &self.files[index];
+        match fs::rename(staged, path) {
             // A tree such as /usr/local may span several file systems.
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 temporary::sweep_beside(path);
@@ -44,13 +60,19 @@ impl Staged {
                 let copy = near.join("copy");
                 match staged.read_link() {
                     Ok(target) => symlink(target, &copy)?,
-                    Err(_) => _ = fs::copy(&staged, &copy)?,
+                    Err(_) => _ = fs::copy(staged, &copy)?,
                 }
                 fs::rename(copy, path)
             }
             other => other,
         }
     }
+}
+
+/// The tree itself stands in for a top folder that is still a file.
+fn top_folder(out: &Utf8Path, name: &Utf8Path) -> Utf8PathBuf {
+    let top = name.parent().and_then(|folder| folder.iter().next()).map(|top| out.join(top));
+    top.filter(|top| top.is_dir() || top.symlink_metadata().is_err()).unwrap_or_else(|| out.into())
 }
 
 /// Modes are fixed, whatever the umask.
