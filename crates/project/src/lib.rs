@@ -11,14 +11,16 @@ pub mod manifest;
 mod parts;
 mod plan;
 mod project;
+mod rehearsal;
 mod session;
 mod tasks;
 mod universal;
 
 pub use self::build::{Build, Options, build};
 pub use self::clean::clean;
-pub use self::parts::{Compile, linker};
+pub use self::parts::{Part, linker};
 pub use self::plan::{Content, Library, Plan, PlannedStep, StepKind, Test, library_path, plan};
 pub use self::project::{OUTPUT_DIR, Project};
+pub use self::rehearsal::{Compile, Rehearsal, rehearse};
 pub use self::session::{Provision, Selection, Session, Supply};
 pub use self::universal::further_steps;

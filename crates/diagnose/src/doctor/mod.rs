@@ -1,4 +1,4 @@
-//! What was found where, and whether a build can work. Nothing is installed or compiled.
+//! What was found where, and whether a build can work. Nothing is installed or built.
 
 mod device_checks;
 mod findings;
@@ -84,10 +84,11 @@ pub fn examine(context: &Context, project: &Project, selection: &Selection) -> R
             report.add("Fixes in force", &fix.id, format!("{} So {}.", fix.cause, fix.remedy));
         }
         if has_manifest && report.can_build() {
-            let steps = plan(session).and_then(|mut plan| plan.take_steps(true));
-            if let Some(steps) = note(&mut report, steps)? {
-                portability::check(&mut report, project, setup, &steps)?;
-            }
+            let checked = plan(session).and_then(|mut plan| {
+                let steps = plan.take_steps(true)?;
+                portability::check(&mut report, &*context.observer, session, &plan, &steps)
+            });
+            note(&mut report, checked)?;
         }
     }
     for warning in warnings.0.lock().unwrap().iter() {

@@ -1,13 +1,13 @@
 //! Finds calls and headers that only Linux has.
 //!
-//! No compiler is needed, so the scan works for a toolchain that is not installed, and finds
-//! everything at once where a compiler stops at the first missing header.
+//! [`try_compile`] asks the compiler. [`scan`] reads the text, for a toolchain that is not installed.
 
 mod conditionals;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod trial;
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
@@ -20,6 +20,7 @@ use serde::Serialize;
 use self::conditionals::Guards;
 pub use self::table::{Entry, Table};
 use self::tokens::{Kind, Token, header_name, logical_lines, parenthesized};
+pub use self::trial::{Complaint, Verdict, try_compile};
 
 /// What to scan. Paths are relative to `root`, or absolute.
 pub struct Sources<'a> {

@@ -36,9 +36,12 @@ pub struct Entry {
     /// Whether the `portable` dependency supplies these.
     #[serde(default)]
     pub portable: bool,
+    /// A project or an SDK may well have such a name, so only the compiler can tell.
+    #[serde(default)]
+    doubtful: bool,
 }
 
-/// Names, in which a final `*` stands for any ending.
+/// Names, in which a `*` at either end stands for any text.
 type Patterns = Vec<String>;
 
 fn matches(patterns: &Patterns, name: &str) -> bool {
@@ -46,7 +49,11 @@ fn matches(patterns: &Patterns, name: &str) -> bool {
 }
 
 fn is_match(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
+    match (pattern.strip_suffix('*'), pattern.strip_prefix('*')) {
+        (Some(start), _) => name.starts_with(start),
+        (_, Some(end)) => name.ends_with(end),
+        _ => name == pattern,
+    }
 }
 
 impl Entry {
@@ -59,6 +66,12 @@ impl Entry {
 impl Table {
     pub fn load(recipes: &Recipes) -> Result<Self> {
         recipes.get(Shelf::Tables, "linux-only")?.map_or(Ok(Self::default()), |file| file.parse())
+    }
+
+    /// The entries that hold without a compiler's word.
+    pub fn without_doubt(mut self) -> Self {
+        self.entries.retain(|entry| !entry.doubtful);
+        self
     }
 
     /// The entry for a function, type or macro.

@@ -7,12 +7,7 @@ use gpukiln_base::{Error, IoContext, Result, process};
 use serde::Deserialize;
 
 use super::{CmakeBuild, generated};
-
-pub struct Compile {
-    pub source: Utf8PathBuf,
-    pub cwd: Utf8PathBuf,
-    pub argv: Vec<String>,
-}
+use crate::rehearsal::Compile;
 
 impl CmakeBuild {
     /// Configures into the empty folder `build`. The part's toolchain file must be in place.
@@ -44,6 +39,8 @@ impl CmakeBuild {
             source: directory.join(file),
             cwd: directory,
             argv: shlex::split(&command).unwrap_or_default(),
+            env: self.configure.env.clone(),
+            may_lack_inputs: true,
         });
         Ok(compiles.collect())
     }

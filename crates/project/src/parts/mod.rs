@@ -16,7 +16,6 @@ use gpukiln_toolchains::handoff::Additions;
 use gpukiln_toolchains::{Dependencies, Dependency, Request, Scope, Setup};
 
 pub use self::cmake_build::CmakeBuild;
-pub use self::compiles::Compile;
 use self::part_files::{has_language, sources};
 pub use self::prefix::{Gathering, PLACEHOLDER};
 use crate::manifest::CmakePart;
@@ -58,6 +57,11 @@ impl Part {
             !generated.contains(file) && !excluded.iter().any(|it| it.matches(file))
         });
         Ok(Self { name: name.clone(), files, settings, dir, work })
+    }
+
+    /// The sources that its CMake files seem to name, for when it cannot be configured.
+    pub fn likely_sources(&self, root: &Utf8Path) -> Vec<Utf8PathBuf> {
+        part_files::named_sources(root, &self.files)
     }
 
     /// Where its `include`, `lib` and `bin` end up.

@@ -1,7 +1,9 @@
 //! The files of a CMake project.
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Pattern, Result, files};
+use gpukiln_base::{Pattern, Result, files, text};
 use gpukiln_compilers::Language;
 
 use crate::manifest::FILE_NAME;
@@ -27,6 +29,25 @@ pub fn sources(root: &Utf8Path, dir: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
             && !is_binary(&root.join(file))
     });
     Ok(files)
+}
+
+/// The sources among `files` that a CMake file names, or all of them if one asks for a listing.
+pub fn named_sources(root: &Utf8Path, files: &[Utf8PathBuf]) -> Vec<Utf8PathBuf> {
+    let scripts = files.iter().filter(|file| {
+        file.file_name() == Some("CMakeLists.txt") || file.extension() == Some("cmake")
+    });
+    let text: String = scripts
+        .filter_map(|file| Some(text::decode(&std::fs::read(root.join(file)).ok()?).to_lowercase()))
+        .collect();
+    let words: BTreeSet<&str> =
+        text.split(|c: char| c.is_whitespace() || "()\"/;}".contains(c)).collect();
+    let lists =
+        ["glob", "glob_recurse", "aux_source_directory"].iter().any(|it| words.contains(it));
+    let is_named = |file: &Utf8Path| {
+        file.file_name().is_some_and(|name| words.contains(name.to_lowercase().as_str()))
+    };
+    let sources = files.iter().filter(|file| Language::of_file(file).is_some());
+    sources.filter(|file| lists || is_named(file)).cloned().collect()
 }
 
 /// Whether this is an object, a library or a compiled program. Some projects write those beside

@@ -177,7 +177,7 @@ impl<'a> Session<'a> {
     }
 
     /// The `[cmake.*]` parts, which are among the dependencies as well.
-    pub(crate) fn parts(&self) -> &[Part] {
+    pub fn parts(&self) -> &[Part] {
         &self.parts
     }
 
