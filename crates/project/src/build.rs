@@ -99,6 +99,9 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
     install::add_parts(session.parts(), &mut plan);
     let mut contents = plan.installs.clone();
     install::add_runtime(context, setup, &plan, &mut contents)?;
+    if setup.facts.platform.os == Os::Linux {
+        install::outlive_glibc(context, &project.recipes, setup, &plan, &mut contents)?;
+    }
     Ok(Made { plan, steps, report, contents, ledger })
 }
 

@@ -9,6 +9,7 @@ use gpukiln_base::{Error, Observer, Os, Result, Scratch};
 use gpukiln_compilers::{Language, is_header};
 use gpukiln_project::{Compile, Plan, PlannedStep, Session, rehearse};
 use gpukiln_toolchains::{Prefix, Setup};
+use indexmap::IndexMap;
 
 use super::{Report, Severity};
 use crate::linux_only::{self, Complaint, Finding, Sources, Table, Verdict};
@@ -125,13 +126,17 @@ fn list(report: &mut Report, findings: BTreeSet<Finding>) {
     if findings.is_empty() {
         return;
     }
-    for finding in &findings {
-        let supplied = if finding.portable { " (`portable` supplies it)" } else { "" };
-        let value = format!("{}: {}{supplied}", finding.name, finding.counterpart);
+    // One line serves all uses of a name in a file.
+    let mut uses: IndexMap<_, Vec<&Finding>> = IndexMap::new();
+    findings.iter().for_each(|it| uses.entry((&it.file, &it.name)).or_default().push(it));
+    for uses in uses.values() {
+        let Finding { file, line, name, counterpart, portable } = uses[0];
+        let more = if uses.len() > 1 { format!(" and {} more", uses.len() - 1) } else { "".into() };
+        let supplied = if *portable { " (`portable` supplies it)" } else { "" };
         report.add(
             "Linux-only, and what macOS has instead",
-            format!("{}:{}", finding.file, finding.line),
-            value,
+            format!("{file}:{line}{more}"),
+            format!("{name}: {counterpart}{supplied}"),
         );
     }
     let mut error = Error::failed("the sources use Linux-only calls or headers, listed above");

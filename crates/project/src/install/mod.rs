@@ -6,6 +6,7 @@ mod changes;
 mod folders;
 mod from_parts;
 mod record;
+mod retired;
 mod runtime;
 mod staged;
 
@@ -21,6 +22,7 @@ use self::changes::{Changes, Tree};
 pub use self::folders::MadeFolders;
 pub use self::from_parts::add_parts;
 pub use self::record::{Entry, Record};
+pub use self::retired::outlive_glibc;
 pub use self::runtime::add_runtime;
 use self::staged::Staged;
 use crate::plan::Content;

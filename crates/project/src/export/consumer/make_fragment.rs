@@ -1,17 +1,15 @@
 //! `share/NAME/NAME.mk`.
 
-use super::{Files, Package};
+use super::{Files, Package, Passing};
 use crate::export::make::escape::{variable_name, word};
 
 pub fn files(package: &Package<'_>) -> Files {
     let (name, version) = (&package.about.name, package.about.version());
     let project = variable_name(name);
-    let lib = format!("$({project}_PREFIX)/lib");
-    let mut text = format!(
-        "# Include this in a Makefile to use {name}. It sets variables and has no rules.\n\n\
-         {project}_PREFIX := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))../..)\n\
-         {project}_VERSION := {version}\n"
-    );
+    let prefix = format!("$({project}_QUOTED_PREFIX)");
+    let lib = format!("{prefix}/lib");
+    let mut text = include_str!("locate.mk").replace("@STEM@", &project).replace("@NAME@", name);
+    text += &format!("\n{project}_VERSION := {version}\n");
     let mut offers: Vec<_> = package.offers.iter().collect();
     // Where two names differ only in punctuation, the project's own keeps the variables.
     offers.sort_by_key(|offer| offer.name != name.as_str());
@@ -22,17 +20,14 @@ pub fn files(package: &Package<'_>) -> Files {
             stem.push('_');
         }
         let options: String = offer.compile_words().map(|it| format!(" {}", word(&it))).collect();
-        text += &format!("\n{stem}_CFLAGS := -I$({project}_PREFIX)/include{options}\n");
+        text += &format!("\n{stem}_CFLAGS := -I{prefix}/include{options}\n");
         for (suffix, line) in
             [("LIBS", Some(&offer.usual)), ("STATIC_LIBS", offer.statically.as_ref())]
         {
-            let words = line.map(|line| package.words(line, &lib, word).join(" "));
+            let words = line.map(|line| package.words(line, &lib, word, Passing::Apart).join(" "));
             text.extend(words.map(|words| format!("{stem}_{suffix} := {words}\n")));
         }
         taken.push(stem);
-    }
-    if text.contains("$(hash)") {
-        text = text.replacen("\n\n", "\n\nhash := \\#\n", 1);
     }
     Files::from([(format!("share/{name}/{name}.mk").into(), text)])
 }

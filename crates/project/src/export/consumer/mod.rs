@@ -250,6 +250,15 @@ fn is_relative(dir: &str) -> bool {
     !dir.is_empty() && !dir.starts_with('/')
 }
 
+/// How a path gets to the linker.
+#[derive(Clone, Copy)]
+enum Passing {
+    /// In one word with its option, as pkg-config and CMake may reorder or drop words.
+    Joined,
+    /// In a word of its own, so that it may have a comma in it.
+    Apart,
+}
+
 impl Package<'_> {
     /// The flag that links all of the archive at `path`. It is one word, which no tool takes apart.
     fn whole(&self, path: &str) -> String {
@@ -260,7 +269,13 @@ impl Package<'_> {
     }
 
     /// `items` as words for a compiler. `lib` is the tree's folder, already in the file's syntax.
-    fn words(&self, items: &[Item], lib: &str, escape: fn(&str) -> String) -> Vec<String> {
+    fn words(
+        &self,
+        items: &[Item],
+        lib: &str,
+        escape: fn(&str) -> String,
+        passing: Passing,
+    ) -> Vec<String> {
         let (mut words, mut loads) = (Vec::new(), false);
         for item in items {
             words.push(match item {
@@ -272,7 +287,16 @@ impl Package<'_> {
                     // `-l` would take the shared form that lies beside it.
                     None => format!("{lib}/{}", escape(name)),
                 },
-                Item::Whole(name) => self.whole(&format!("{lib}/{}", escape(name))),
+                Item::Whole(name) => {
+                    let path = format!("{lib}/{}", escape(name));
+                    match (passing, self.os) {
+                        (Passing::Joined, _) => self.whole(&path),
+                        (_, Os::Linux) => {
+                            format!("-Wl,--whole-archive {path} -Wl,--no-whole-archive")
+                        }
+                        (_, Os::Macos) => format!("-Xlinker -force_load -Xlinker {path}"),
+                    }
+                }
                 Item::Own(name) => {
                     loads = true;
                     format!("-l{}", escape(name))
@@ -282,7 +306,11 @@ impl Package<'_> {
                 Item::Flag(flag) => escape(flag),
             });
         }
-        let search = [format!("-L{lib}"), format!("-Wl,-rpath,{lib}")];
+        let run_path = match passing {
+            Passing::Joined => format!("-Wl,-rpath,{lib}"),
+            Passing::Apart => format!("-Xlinker -rpath -Xlinker {lib}"),
+        };
+        let search = [format!("-L{lib}"), run_path];
         search.into_iter().filter(|_| loads).chain(words).collect()
     }
 }

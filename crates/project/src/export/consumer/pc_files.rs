@@ -2,11 +2,11 @@
 
 use gpukiln_compilers::link_name;
 
-use super::{Files, Item, Offer, Package};
+use super::{Files, Item, Offer, Package, Passing};
 
 pub fn files(package: &Package<'_>) -> Files {
     let place = |name: &str| format!("lib/pkgconfig/{name}.pc").into();
-    let words = |items: &[Item]| package.words(items, "${libdir}", escape);
+    let words = |items: &[Item]| package.words(items, "${libdir}", escape, Passing::Joined);
     let mut files = Files::new();
     for offer in &package.offers {
         let usual = words(&offer.usual);
