@@ -250,3 +250,13 @@ fn a_compilers_error_is_shown_once_and_whole() {
     files.dedup();
     assert!(files.len() <= 2, "the errors are interleaved:\n{log}");
 }
+
+#[test]
+fn a_source_whose_name_is_no_text_is_named_and_not_left_out() {
+    let project = Project::new(SOURCE);
+    project.write("gpukiln.toml", "project.name = 'demo'\nbin.a.sources = 'src/*.c'");
+    project.sh(r#"touch "$(printf 'src/caf\351.txt')""#).ok();
+    project.build("--target host");
+    project.sh(r#"touch "$(printf 'src/caf\351.c')""#).ok();
+    project.gpukiln("build --target host").exits(2).says(&["src/caf", "UTF-8"]);
+}

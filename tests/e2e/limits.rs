@@ -187,3 +187,15 @@ mod long_commands {
         build(&project, "--target host").exits(1).says(&["Argument list too long", "per-input"]);
     }
 }
+
+#[test]
+fn a_huge_pattern_or_plan_is_refused() {
+    check(&format!("[bin.a]\nsources = '{}'", "a*".repeat(100_000)), &["at most 4096 bytes"]);
+    let long = Vec::from_iter((0..10_000).map(|index| index.to_string())).join(", ");
+    let tables =
+        Vec::from_iter((0..30).map(|index| format!("{{ A{index} = [{long}] }}"))).join(", ");
+    check(
+        &format!("[bin.a]\nsources = 'src/a.c'\nfor-each = [{tables}]"),
+        &["gpukiln.toml:", "250000"],
+    );
+}

@@ -125,3 +125,33 @@ fn a_difference_is_traced_to_its_member_section_and_first_step() {
     ]);
     assert!(project.path("../neighbour/outside.h").exists());
 }
+
+#[test]
+fn gccs_link_time_optimisation_links_archives_and_is_reproducible() {
+    let project = Project::new(
+        r#"
+        //- gpukiln.toml
+        project.name = "demo"
+        cmake.part = { dir = "part", libs = ["part"], cflags = ["-flto"] }
+        lib.demo = { sources = ["demo.c"], cflags = ["-flto"], uses = ["part"] }
+        bin.app = { sources = ["main.c"], cflags = ["-flto"], uses = ["demo"], link = "static" }
+        //- part/CMakeLists.txt
+        cmake_minimum_required(VERSION 3.14)
+        project(part C)
+        add_library(part STATIC part.c)
+        install(TARGETS part)
+        //- part/part.c
+        int part(void) { return 40; }
+        //- demo.c
+        int part(void);
+        int demo(void) { return part() + 2; }
+        //- main.c
+        int demo(void);
+        int main(void) { return demo(); }
+        "#,
+    );
+    project.build("");
+    project.sh("out/bin/app").exits(42);
+    project.gpukiln("repro").ok();
+    project.gpukiln("repro --profile debug").ok();
+}

@@ -81,7 +81,7 @@ fn plan_and_targets_download_and_write_nothing() {
         "bin/nvcc -ccbin",
         "-O3 -DNDEBUG",
         "-Xcompiler -fPIC",
-        "code=sm_80 -gencode arch=compute_90a,code=sm_90a",
+        "code=compute_80 -gencode arch=compute_90a,code=sm_90a",
         "-c kernel.cu",
     ] {
         assert!(nvcc.contains(words), "{words} is not in {nvcc}");

@@ -159,3 +159,49 @@ fn a_makefile_cleans_only_the_folders_that_it_made() {
     project.sh("make BUILD=.; test -d obj; make BUILD=. clean; test ! -e obj").ok();
     assert!(project.path("lib/mine.txt").exists() && project.path("include/demo.h").exists());
 }
+
+#[test]
+fn the_tree_follows_modes_and_files_that_become_folders_and_back() {
+    let project = Project::new(
+        "//- gpukiln.toml
+        project = { name = 'demo', default-target = 'host' }
+        install = { '.' = ['data/**'] }
+        //- data/top
+        //- data/share/entry",
+    );
+    for change in [
+        "true",
+        "chmod +x top share/entry",
+        "chmod -x top",
+        "rm top share/entry; mkdir top share/entry; touch top/a share/entry/b",
+        "rm -r top share/entry; touch top share/entry",
+    ] {
+        project.sh(&format!("cd data; {change}")).ok();
+        project.build("");
+        let listing = |dir| {
+            let script = format!(
+                "cd {dir}; find top share/entry -printf '%p %y %M\n' | sed 's/......$//' | sort"
+            );
+            project.sh(&script).ok().stdout
+        };
+        assert_eq!(listing("out"), listing("data"), "{change}");
+    }
+}
+
+#[test]
+fn what_a_killed_build_left_goes_with_the_next() {
+    let project = Project::new(LIBRARY);
+    project.build("");
+    project.add(
+        "//- out/include/.tmp-gpukiln-left/0
+        //- out/share/demo/.tmp-gpukiln-record
+        //- out/include/.tmp-of-the-user
+        //- ../temporary/.tmp-gpukiln-left/file",
+    );
+    let temporary = project.path("../temporary");
+    let project = project.with_env("TMPDIR", temporary);
+    project.edit("main.c", "123", "12");
+    project.build("");
+    let left = project.sh("find out ../temporary -name '.tmp*'").ok();
+    assert_eq!(left.stdout, "out/include/.tmp-of-the-user\n");
+}

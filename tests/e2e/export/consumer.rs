@@ -100,7 +100,7 @@ pub fn check_every_route(project: &Project) {
     check_program(project, "user/private-static", false);
 }
 
-fn check_program(project: &Project, program: &str, is_shared: bool) {
+pub fn check_program(project: &Project, program: &str, is_shared: bool) {
     assert_eq!(project.sh(program).ok().stdout, "3 7 a b; #c, it is\n", "{program}");
     let dynamic = project.sh(&format!("readelf -d {program}")).ok().stdout;
     assert_eq!(dynamic.contains("libdemo.so.1"), is_shared, "{program}");
@@ -160,25 +160,4 @@ fn the_project_name_stands_for_all_libraries_and_a_registry_is_linked_whole() {
             pkg-config --cflags --libs suite-static | xargs cc main.c; ./a.out"#
         ))
         .ok();
-}
-
-#[test]
-fn the_starter_makefile_links_either_form_and_is_never_replaced() {
-    let project = Project::new(LIBRARY);
-    project.sh("rm src/*.cu").ok();
-    project.gpukiln("build").ok();
-    project.gpukiln("export make --consumer --out fresh").ok();
-    project.sh("make -C fresh; fresh/main").ok().says(&["linked with demo"]);
-
-    project.write("src/launch.c", "int demo_launch(void) { return 7; }");
-    project.build("");
-    project.gpukiln("export make --consumer --out user").ok();
-    project.sh("make -C user PREFIX=../out").ok();
-    check_program(&project, "user/main", true);
-    project.sh("make -C user PREFIX=../out LINK=static").ok();
-    check_program(&project, "user/main", false);
-
-    project.edit("user/Makefile", "-Wall", "-Wextra");
-    project.gpukiln("export make --consumer --out user").exits(2).says(&["Makefile exists"]);
-    assert!(project.read("user/Makefile").contains("-Wextra"));
 }

@@ -371,3 +371,21 @@ fn the_core_passes_its_tests_with_clang() {
         "Passed allreduce",
     ]);
 }
+
+#[test]
+fn a_second_make_reads_headers_in_folders_of_any_name() {
+    let project = Project::new("//- main.c\n#include <v.h>\nint main(void) { return V; }");
+    for folder in ["a:b", "a;b c", "a=b%", "a#b|$x"] {
+        let manifest = format!(
+            "project.name = 'demo'\nbin.app = {{ sources = 'main.c', include = '{folder}' }}"
+        );
+        project.write("gpukiln.toml", &manifest);
+        project.write(&format!("{folder}/v.h"), "");
+        project.gpukiln("export make --target host --out mk").ok();
+        for value in [1, 2] {
+            project.write(&format!("{folder}/v.h"), &format!("#define V {value}\n"));
+            make(&project, "");
+            project.sh("mk/build/bin/app").exits(value);
+        }
+    }
+}

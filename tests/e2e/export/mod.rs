@@ -3,6 +3,7 @@
 mod compile_commands;
 mod consumer;
 mod make;
+mod starter;
 
 use crate::support::Project;
 

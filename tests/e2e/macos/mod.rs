@@ -2,6 +2,8 @@
 
 mod cross;
 mod on_a_mac;
+mod parts;
+mod porting;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;

@@ -150,3 +150,24 @@ fn products_and_groups_may_have_architectures_of_their_own() {
     project.edit("gpukiln.toml", "kind = \"static\"", "separable = true");
     fails(2, &["has one list of `cuda-archs`", "gpukiln.toml:5"]);
 }
+
+#[test]
+fn an_archive_that_was_built_elsewhere_joins_the_device_link() {
+    let project = Project::new(
+        r#"
+        //- gpukiln.toml
+        project.name = "demo"
+        bin.app = { sources = ["main.cu"], separable = true, libs = ["vendor/libfive.a"] }
+        //- vendor/five.cu
+        __host__ __device__ int five() { return 5; }
+        //- main.cu
+        __host__ __device__ int five();
+        __global__ void kernel(int *result) { *result = five(); }
+        int main() { return five(); }
+        "#,
+    );
+    let script = "cd vendor; nvcc -arch=sm_80 -dc five.cu; ar rcs libfive.a five.o";
+    project.gpukiln(&format!("exec --target linux-cuda12 -- sh -ec '{script}'")).ok();
+    project.build("--cuda-archs 80");
+    project.sh("out/bin/app").exits(5);
+}

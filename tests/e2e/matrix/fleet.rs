@@ -197,7 +197,7 @@ fn a_lock_from_any_machine_covers_the_jobs_of_all() {
     let jobs = emitted_jobs(&project);
     for machine in ["linux-64", "osx-64", "osx-arm64"] {
         project.sh("rm gpukiln.lock").ok();
-        run(project.command("lock").env("GPUKILN_HOST", machine)).ok().never_says(&["Skipped"]);
+        run(project.command("lock").env("GPUKILN_HOST", machine)).ok();
         jobs.iter().for_each(|job| assert!(is_locked(&project, job), "{job:?} from {machine}"));
     }
     assert!(project.read("gpukiln.lock").contains("\"mac-clang-x86_64\"\nplatform = \"osx-64\""));

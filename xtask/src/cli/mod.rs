@@ -13,7 +13,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use gpukiln_base::{Context, Env, Error, ErrorKind, Result, files, process};
 use gpukiln_diagnose::needs::devices;
 use gpukiln_engine::{Caching, Runner};
-use gpukiln_project::{Project, linker};
+use gpukiln_project::{Project, link_launcher};
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -104,7 +104,7 @@ enum Command {
     SurveyDevices { survey: devices::Survey },
 
     /// Stands before each link of a CMake part
-    #[command(name = linker::COMMAND, hide = true)]
+    #[command(name = link_launcher::COMMAND, hide = true)]
     LinkPart { program: String, args: Vec<String> },
 }
 
@@ -220,7 +220,7 @@ fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         Command::LinkPart { program, args } => {
-            let status = linker::run(&app.context.env, &program, &args)?;
+            let status = link_launcher::run(&app.context.env, &program, &args)?;
             Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
         }
         Command::Completions { shell } => {

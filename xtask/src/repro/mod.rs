@@ -92,8 +92,11 @@ pub fn check(session: &Session<'_>, manifest: &Utf8Path, jobs: Option<usize>) ->
     let flags = OTHER_FLAGS.into_iter().filter(|_| session.facts().source == Source::Managed);
     let variables = OTHER_PERSON.into_iter().chain(flags);
     let env = context.env.with(variables.chain([("GPUKILN_HOME", home_path.as_str())]));
-    let other =
-        Context { offline: context.offline, ..Context::new(env, context.observer.clone())? };
+    let other = Context {
+        offline: context.offline,
+        launcher: context.launcher.clone(),
+        ..Context::new(env, context.observer.clone())?
+    };
     let other_jobs = if runner.pool().jobs == 1 { 2 } else { runner.pool().jobs - 1 };
     let second = {
         let (project, _umask) = (copy("second/elsewhere")?, OtherUmask::set());

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use camino::Utf8Path;
 use gpukiln_base::{
-    Context, Error, Fingerprint, Result, Scratch, Silent, Text, Variables, process,
+    Context, Error, Fingerprint, Result, Scratch, Silent, Text, Variables, files, process,
 };
 use gpukiln_compilers::options::{Driver, Role};
 use gpukiln_compilers::{HABITS, ask, lto, render};
@@ -24,7 +24,7 @@ use gpukiln_toolchains::{
 };
 
 pub use self::intake::Call;
-use self::place::Place;
+use self::place::{BASE_DIR, Place};
 
 /// What the compiler said, and how it ended.
 #[derive(Default)]
@@ -98,6 +98,15 @@ impl Compile<'_> {
             && lto::is_asked_for(&call.args)
         {
             lto::make_reproducible(&mut command, &roots.to_stable(&call.output));
+            // No option keeps the source's path out of such an object. Another spelling shows in
+            // messages, so it takes the user's own wish for results that can move.
+            let env = &self.launcher.context.env;
+            if env.get(BASE_DIR).is_some() {
+                let relative =
+                    render::operand(&files::relative(&self.absolute(&call.source), &env.cwd));
+                let sources = command.args.iter_mut().filter(|arg| **arg == call.source);
+                sources.for_each(|arg| arg.clone_from(&relative));
+            }
         }
         command.file_lists.extend(call.depfile.iter().map(|name| self.absolute(name)));
         command.stdout = Some(stdout.clone());

@@ -9,6 +9,8 @@ use gpukiln_toolchains::Store;
 
 use super::Call;
 
+pub const BASE_DIR: &str = "GPUKILN_BASE_DIR";
+
 pub struct Place {
     pub roots: Roots,
     /// The project's root is known, so results are made not to depend on where it lies. Otherwise
@@ -27,7 +29,7 @@ impl Place {
         let source = cache.as_ref().and_then(|(_, text)| {
             text.lines().find_map(|line| line.strip_prefix("CMAKE_HOME_DIRECTORY:INTERNAL="))
         });
-        let base = context.env.path("GPUKILN_BASE_DIR").or(source.map(Into::into));
+        let base = context.env.path(BASE_DIR).or(source.map(Into::into));
         let base =
             base.map(|base| files::real_path(&base)).filter(|base| base.file_name().is_some());
         let project = base.as_ref().unwrap_or(cwd);

@@ -142,9 +142,9 @@ mod tests {
             "extern int u(void); int f(void) { return u() + 1; }",
             "__attribute__((visibility(\"hidden\"))) int v; int f(void) { return v; }",
         ];
-        let dir = tempfile::tempdir().unwrap();
+        let dir = gpukiln_base::Scratch::new().unwrap();
         let shell = Shell::new().unwrap();
-        shell.change_dir(dir.path());
+        shell.change_dir(&*dir);
         for source in sources {
             for flag in ["-fno-pic", "-fPIE", "-fPIC"] {
                 let compile = cmd!(shell, "gcc -g -O2 {flag} -xc -c - -o m.o").stdin(source);
@@ -156,7 +156,7 @@ mod tests {
                     .err()
                     .map(|_| Offender { archive: "./libm1.a".into(), members: vec!["m.o".into()] });
                 let args = ["-L", ".", "-Wl,-lm1", "absent.a"].map(String::from);
-                let found = offenders(&args, &[], Utf8Path::from_path(dir.path()).unwrap());
+                let found = offenders(&args, &[], &dir);
                 assert_eq!(found, Vec::from_iter(expected), "{flag} {source}");
             }
         }

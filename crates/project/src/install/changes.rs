@@ -75,7 +75,9 @@ impl<'a> Tree<'a> {
     }
 
     fn present(&self, name: &Utf8Path) -> Option<Entry> {
-        Entry::of(&self.out.join(name), |path| self.ledger.see_again(path).1)
+        Entry::of(&self.out.join(name), |path| {
+            self.ledger.see_again(path).1.filter(|_| !path.is_dir())
+        })
     }
 
     /// Whether this is a folder of gpukiln's that goes with the files that are `gone`.

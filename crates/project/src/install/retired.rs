@@ -91,7 +91,7 @@ impl Table {
             let Some((retired, successor)) = self.find(name) else { continue };
             match successor {
                 Some(new) if objcopy.is_some() && !defined.contains(&new) => {
-                    renamings.push(format!("--redefine-sym={name}={new}"));
+                    renamings.push((name, new));
                 }
                 _ => warnings.push(format!(
                     "uses `{name}`, so it will not link with glibc {} or later; {}",
@@ -107,12 +107,17 @@ impl Table {
             return Ok(Outcome { copy: None, warnings });
         };
         files::create_parent(copy)?;
-        let mut command = Command::new(objcopy);
-        command.arg("--enable-deterministic-archives").args(renamings).args([archive, copy]);
-        let finished = process::run_limited(command, None)?;
-        if !finished.status.success() {
-            let message = format!("cannot replace the names in {archive} that glibc has retired");
-            return Err(Error::failed(message).with_log(finished.log));
+        fs::copy(archive, copy).cannot("write", copy)?;
+        // One by one, as objcopy refuses to give two names the same successor.
+        for (old, new) in renamings {
+            let mut command = Command::new(objcopy);
+            command.args(["-D", "--redefine-sym", &format!("{old}={new}"), copy.as_str()]);
+            let finished = process::run_limited(command, None)?;
+            if !finished.status.success() {
+                let message =
+                    format!("cannot replace `{old}`, which glibc has retired, in {archive}");
+                return Err(Error::failed(message).with_log(finished.log));
+            }
         }
         Ok(Outcome { copy: Some(copy.to_owned()), warnings })
     }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{IoContext, Result, Scratch, files, temporary};
+use gpukiln_base::{IoContext, Result, Scratch, temporary};
 
 use super::MadeFolders;
 use crate::plan::Content;
@@ -45,7 +45,8 @@ impl Staged {
     /// Removes what a killed build left in the tree.
     pub fn sweep(out: &Utf8Path) {
         temporary::sweep_inside(out);
-        files::entries(out).iter().for_each(|name| temporary::sweep_inside(out.join(name)));
+        let tops = fs::read_dir(out).into_iter().flatten().flatten();
+        tops.for_each(|top| temporary::sweep_inside(top.path()));
     }
 
     /// Moves the file that had this index in the list.

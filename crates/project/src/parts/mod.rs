@@ -5,7 +5,7 @@ mod cmake_build;
 mod compiles;
 mod generated;
 mod gnu_options;
-pub mod linker;
+pub mod link_launcher;
 pub mod part_files;
 mod prefix;
 

@@ -15,7 +15,7 @@ use super::kind::StepKind;
 use super::{Planner, library_path};
 use crate::loading::run_paths;
 use crate::manifest::CmakePart;
-use crate::parts::{CmakeBuild, Gathering, PLACEHOLDER, Part, linker};
+use crate::parts::{CmakeBuild, Gathering, PLACEHOLDER, Part, link_launcher};
 
 /// Changes the run paths of a Mach-O file.
 const EDITOR: &str = "install_name_tool";
@@ -58,12 +58,12 @@ impl Planner<'_> {
         env.insert("DESTDIR".into(), work.join("stage").into());
         let library_dirs = dependencies.iter().flat_map(|used| used.lib_dirs.clone());
         let library_dirs = setup.toolchain.runtime_dirs.iter().cloned().chain(library_dirs);
-        let links = linker::Settings {
+        let links = link_launcher::Settings {
             os: setup.facts.platform.os,
             build: work.join("build"),
             library_dirs: library_dirs.filter(|dir| !dir.ends_with("stubs")).collect(),
         };
-        env.insert(linker::Settings::VARIABLE.into(), serde_json::json!(links).to_string());
+        env.insert(link_launcher::Settings::VARIABLE.into(), serde_json::json!(links).to_string());
         // For what the project runs or opens without having linked it in its build folder.
         let own = [work.join("build"), work.join("build/lib"), links.elsewhere()];
         env.insert(LIBRARY_PATH.into(), library_path(setup, &self.plan.roots, &names, &own));
@@ -187,7 +187,7 @@ impl Planner<'_> {
         if let Some(launcher) =
             launcher.filter(|path| !path.as_str().contains(['"', '$', '`', '\\', '<', ';']))
         {
-            let rule = cmake_quote(&format!("\"{launcher}\" {} --", linker::COMMAND));
+            let rule = cmake_quote(&format!("\"{launcher}\" {} --", link_launcher::COMMAND));
             text += &format!(
                 "get_property(gpukiln_is_trial GLOBAL PROPERTY IN_TRY_COMPILE)\n\
                  if(NOT gpukiln_is_trial)\n  set_property(DIRECTORY PROPERTY RULE_LAUNCH_LINK {rule})\nendif()\n"

@@ -62,7 +62,11 @@ impl File<'_> {
 
     /// Starts a variable of flags off with these, which the project cannot drop.
     fn keep(&mut self, name: &str, args: &[String]) {
-        let line = render::command_line(args.iter().map(String::as_str));
+        let mut line = render::command_line(args.iter().map(String::as_str));
+        // CMake hands a compiler's flags to Ninja or make as they are, and escapes a linker's.
+        if !name.contains("LINKER") {
+            line = line.replace('$', "$$");
+        }
         self.set(&format!("{name}_INIT"), &line);
         self.text += &format!("gpukiln_keep({name} \" \" \"${{{name}_INIT}}\")\n");
     }

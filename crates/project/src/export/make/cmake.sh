@@ -7,6 +7,9 @@ shift 5
 quietly() {
     if [ "$V" = 1 ]; then VERBOSE=1 "$@"; else "$@" > "$work/log" 2>&1 || { cat "$work/log"; false; }; fi
 }
+# CMake hands a compiler's flags to make as they are.
+for_make() { printf '%s\n' "$1" | sed 's/[$]/$$/g'; }
+CFLAGS=$(for_make "$CFLAGS") CXXFLAGS=$(for_make "$CXXFLAGS") CUDAFLAGS=$(for_make "$CUDAFLAGS")
 # CMake reads compilers and flags only when it starts afresh.
 settings="$PWD|$CC|$CXX|$CUDACXX|$CUDAHOSTCXX|$CFLAGS|$CXXFLAGS|$CUDAFLAGS|$LDFLAGS|$cmake|$*"
 [ "$settings" = "$(cat "$work/settings" 2> /dev/null)" ] || rm -rf "$work/build"
