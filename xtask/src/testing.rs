@@ -69,7 +69,7 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
     let dir = session.project().root.join(test.dir.as_deref().unwrap_or(".".as_ref()));
     command.args(words).env_clear().envs(env).current_dir(dir);
 
-    let _slot = runner.pool().acquire(0, false);
+    let _slot = runner.pool().acquire();
     let start = Instant::now();
     let finished = process::run_limited(command, test.timeout.map(Duration::from_secs))?;
     if process::is_interrupted() {

@@ -46,4 +46,19 @@ impl Context {
             offline: false,
         })
     }
+
+    /// The same, for work in another folder and with other variables.
+    pub fn for_env(&self, env: Env) -> Self {
+        let Self { home, probes, leases, observer, launcher, locked, offline, .. } = self;
+        Self {
+            env,
+            home: home.clone(),
+            probes: probes.clone(),
+            leases: leases.clone(),
+            observer: observer.clone(),
+            launcher: launcher.clone(),
+            locked: *locked,
+            offline: *offline,
+        }
+    }
 }

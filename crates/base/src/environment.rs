@@ -59,6 +59,16 @@ impl Env {
         env
     }
 
+    /// A copy without the job tokens of whatever started gpukiln.
+    pub fn without_jobserver(&self) -> Self {
+        Self { jobserver: None, ..self.clone() }
+    }
+
+    /// The environment of another process, on whose behalf this one works.
+    pub fn of_another(variables: Variables, cwd: Utf8PathBuf) -> Self {
+        Self { variables, is_whole: true, cwd, jobserver: None, remote_cache_token: None }
+    }
+
     /// Everything, for a child that is the user's own program and not a build step.
     pub fn all(&self) -> &Variables {
         &self.variables

@@ -7,6 +7,7 @@ mod error;
 mod event;
 pub mod files;
 mod fingerprint;
+pub mod lineage;
 mod pattern;
 pub mod platform;
 mod probe;

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Variables;
 use crate::error::{IoContext, Result};
+use crate::lineage::Handle;
 use crate::platform;
 
 /// How often a wait looks for an interrupt.
@@ -71,6 +72,9 @@ pub struct Launch {
     pub cwd: Utf8PathBuf,
     /// The file that gets standard output. The log then has standard error alone.
     pub stdout: Option<Utf8PathBuf>,
+    /// Is told of the process.
+    #[serde(skip)]
+    pub handle: Handle,
 }
 
 pub struct Finished {
@@ -106,7 +110,10 @@ impl Group {
         let mut command = Command::new(&launch.program);
         command.args(&launch.args).env_clear().envs(&launch.env).current_dir(&launch.cwd);
         let stdout = launch.stdout.as_ref().map(File::create).transpose()?;
-        self.run(command, stdout, on_line, start)
+        let start = |command| start(command).inspect(|child| launch.handle.set(Some(child.id())));
+        let finished = self.run(command, stdout, on_line, start);
+        launch.handle.set(None);
+        finished
     }
 
     fn run(

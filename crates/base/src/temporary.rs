@@ -1,7 +1,7 @@
 //! Temporary files and folders. Each is locked while it is in use, so that what `kill -9` leaves
 //! behind can be told from what another process is working on, and removed.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
@@ -101,6 +101,12 @@ pub fn sweep_inside(folder: impl AsRef<Path>) {
             _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
         }
     }
+}
+
+/// Whether the process that made this folder still has it.
+pub fn is_in_use(scratch: &Utf8Path) -> bool {
+    open(scratch.as_ref())
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Locks what was just made at `path`, and says whether a sweep did not come first. Where nothing

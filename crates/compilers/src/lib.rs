@@ -3,6 +3,7 @@
 pub mod ask;
 mod cuda_arch;
 mod flags;
+pub mod gpu_code;
 mod language;
 mod libraries;
 pub mod lto;
@@ -15,4 +16,4 @@ pub use self::cuda_arch::{ArchChoice, Code, CudaArch};
 pub use self::flags::{Define, Flags, Profile, is_identifier};
 pub use self::language::{Language, Standard, is_header};
 pub use self::libraries::{Link, Linkage, find_library, last_mentions, library_name, link_name};
-pub use self::manners::HABITS;
+pub use self::manners::{HABITS, appetite};

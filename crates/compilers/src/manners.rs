@@ -1,7 +1,9 @@
 //! How compilers behave, as far as the engine has to know.
 
 use camino::Utf8Path;
-use gpukiln_engine::{Habits, ResponseFile, Tool};
+use gpukiln_engine::{Appetite, Habits, Reads, ResponseFile, Tool};
+
+use crate::Language;
 
 pub static HABITS: Habits = Habits {
     out_of_memory: &[
@@ -30,7 +32,32 @@ pub static HABITS: Habits = Habits {
     messages: diagnostics,
     is_text: is_define,
     response_file,
+    appetite: |command| {
+        let program = command.tool.path.file_name().unwrap_or_default();
+        let is_compiler = command.is_placeless || matches!(command.reads, Reads::Asked(_));
+        match is_compiler {
+            true => appetite(program, &command.args),
+            false => Appetite { kind: program.to_owned(), bytes: 64 << 20 },
+        }
+    },
 };
+
+/// Roughly what a compiler or one of nvcc's tools takes for a file of middling size.
+pub fn appetite(program: &str, args: &[String]) -> Appetite {
+    let has = |option| args.iter().any(|arg| arg == option);
+    let is_c = || args.iter().any(|arg| Language::of_file(arg.as_ref()) == Some(Language::C));
+    let (kind, megabytes): (_, u64) = match program {
+        "cicc" => (program, 450),
+        "cudafe++" | "ptxas" | "nvlink" => (program, 300),
+        "fatbinary" => (program, 32),
+        _ if has("-E") => ("preprocessor", 32),
+        _ if program.contains("nvcc") => ("nvcc", 500),
+        _ if !has("-c") && !has("-S") => ("linker", 200),
+        _ if is_c() => ("C", 64),
+        _ => ("C++", 400),
+    };
+    Appetite { kind: kind.to_owned(), bytes: megabytes << 20 }
+}
 
 /// A define is text for the program, even where it spells one of the build's folders.
 fn is_define(previous: &str, argument: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 
-use crate::step::Tool;
+use crate::step::{Command, Tool};
 
 pub struct Habits {
     /// How they report that a program of theirs was killed or could get no memory.
@@ -15,6 +15,14 @@ pub struct Habits {
     pub is_text: fn(previous: &str, argument: &str) -> bool,
     /// Puts arguments into a file at this path.
     pub response_file: fn(&Tool, &Utf8Path, &[String]) -> ResponseFile,
+    pub appetite: fn(&Command) -> Appetite,
+}
+
+/// A guess at the memory of a command that has never run.
+pub struct Appetite {
+    /// Commands of one kind take much the same.
+    pub kind: String,
+    pub bytes: u64,
 }
 
 pub struct ResponseFile {

@@ -14,8 +14,8 @@ mod step;
 mod watch;
 
 pub use self::cache::{Cache, Caching, DiskCache, Stored};
-pub use self::executor::{Execution, Executor, Pool, Request, Slot, Usage};
-pub use self::habits::{Habits, ResponseFile};
+pub use self::executor::{Execution, Executor, Memory, Need, Pool, Request, Share, Slot, Usage};
+pub use self::habits::{Appetite, Habits, ResponseFile};
 pub use self::ledger::Ledger;
 pub use self::roots::{Root, Roots};
 pub use self::run::{Job, Report, Runner};

@@ -5,6 +5,7 @@ use std::cell::{LazyCell, OnceCell};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::files;
+use gpukiln_base::lineage::Handle;
 use gpukiln_base::process::Launch;
 
 use crate::cache::Subject;
@@ -53,6 +54,7 @@ impl<'a> Site<'a> {
             env: env.map(|(name, value)| (name.clone(), value.clone())).collect(),
             cwd: self.cwd.clone(),
             stdout: command.stdout.as_ref().map(|path| self.roots.absolute(path)),
+            handle: Handle::default(),
         }
     }
 

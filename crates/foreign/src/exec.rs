@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use gpukiln_base::{Context, Env, Error, Os, Result, Text, Version};
+use gpukiln_project::manifest::Manifest;
 use gpukiln_project::{Project, Provision, Selection, Session};
 use gpukiln_toolchains::handoff::Changes;
 use gpukiln_toolchains::{Facts, Source};
@@ -10,6 +11,39 @@ use walkdir::WalkDir;
 
 /// How many files to look through for a CUDA source, where no manifest says whether there is one.
 const MAX_FILES: usize = 20_000;
+/// Before a colon, it says that a package follows.
+const CONDA: &str = "conda";
+
+/// The dependency's name in an item of `--with`, and what follows its colon.
+fn read_wish(wish: &str) -> (String, Option<&str>) {
+    match wish.split_once(':') {
+        Some((CONDA, spec)) => {
+            let name =
+                spec.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c)).next();
+            (format!("{CONDA}-{}", name.unwrap_or_default()), Some(spec))
+        }
+        Some((name, components)) => (name.to_owned(), Some(components)),
+        None => (wish.to_owned(), None),
+    }
+}
+
+/// Enters `conda:SPEC` or `NAME:COMPONENT+COMPONENT` in the manifest's `[dependencies]`.
+pub fn declare(manifest: &mut Manifest, wish: &str) -> Result<()> {
+    let (name, Some(rest)) = read_wish(wish) else { return Ok(()) };
+    if name.ends_with('-') || rest.split('+').any(str::is_empty) {
+        return Err(Error::invalid(format!("`--with {wish}` lacks a name"))
+            .hint("write it as `conda:libpng`, `conda:libpng=1.6` or `boost:filesystem+thread`"));
+    }
+    let text = |text: &str| Text::nowhere(text.to_owned());
+    let spec = manifest.dependencies.entry(text(&name)).or_default();
+    if wish.starts_with(&format!("{CONDA}:")) {
+        spec.conda.push(text(rest));
+        spec.source = Some(Source::Managed);
+    } else {
+        spec.components.extend(rest.split('+').map(text));
+    }
+    Ok(())
+}
 
 /// The session for a build that will run `command`, if that is known. It has the dependencies `with`,
 /// and the tools that the command plainly needs.
@@ -36,12 +70,9 @@ pub fn session<'a>(
     let wants_ninja = program == "ninja" || command.iter().any(|word| word.contains("Ninja"));
     let tools = [("cmake", cmake), ("ninja", wants_ninja && lacks("ninja"))];
     let tools = tools.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name));
-    let named = with.iter().map(String::as_str).chain(tools);
-    selection.with = manifest
-        .spare_dependencies()
-        .into_iter()
-        .chain(named.map(|name| Text::nowhere(name.to_owned())))
-        .collect();
+    let named = with.iter().map(|wish| read_wish(wish).0).chain(tools.map(String::from));
+    selection.with =
+        manifest.spare_dependencies().into_iter().chain(named.map(Text::nowhere)).collect();
     Session::for_target(context, project, target, &selection, Provision::Install)
 }
 

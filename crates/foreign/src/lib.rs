@@ -2,5 +2,6 @@
 
 pub mod exec;
 mod launcher;
+pub mod service;
 
-pub use self::launcher::{Call, Launcher, Reply};
+pub use self::launcher::{Compilers, Launcher, Reply, Rest, Served};

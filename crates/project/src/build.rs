@@ -2,8 +2,8 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Event, Os, Result, files};
-use gpukiln_compilers::HABITS;
 use gpukiln_compilers::nvcc::{self, Split, Splitter};
+use gpukiln_compilers::{CudaArch, HABITS, gpu_code};
 use gpukiln_engine::{Job, Ledger, Report, Roots, Runner, Step};
 use gpukiln_toolchains::compat::Releases;
 use gpukiln_toolchains::{Facts, Providers, Setup};
@@ -54,10 +54,26 @@ pub fn build(session: &Session<'_>, runner: &Runner, options: &Options) -> Resul
         &plan,
         &mut contents,
     );
-    let about = Record::new(&project.manifest, session.setup(), session.prefixes());
+    let about =
+        Record::new(&project.manifest, session.setup(), &built_archs(session), session.prefixes());
     let record = install::install(&project.root, dir, about, &contents, &out, &ledger)?;
     ledger.save()?;
     Ok(Build { plan, steps, report, out, record, ledger })
+}
+
+/// Those that were asked for, unless a part has overruled them.
+fn built_archs(session: &Session<'_>) -> Vec<CudaArch> {
+    let (project, asked) = (session.project(), &session.setup().archs);
+    let of_parts = session.parts().iter().map(|part| part.built_archs(&project.root));
+    let (alike, others): (Vec<_>, Vec<_>) =
+        of_parts.filter(|it| !it.is_empty()).partition(|it| gpu_code::are_alike(it, asked));
+    let has_own = !project.cuda_products(&|when| when.holds(session.facts())).is_empty();
+    let mut all =
+        if has_own || !alike.is_empty() || others.is_empty() { asked.clone() } else { vec![] };
+    all.extend(others.into_iter().flatten());
+    all.sort();
+    all.dedup_by_key(|arch| arch.name());
+    all
 }
 
 /// A plan that has been run, and what there is to install of it.
@@ -83,7 +99,9 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
         stand_ins::prune(&dirs, &lib)?;
         stand_ins::supply_all(&dirs, &lib)?;
     }
-    export::refresh_compile_commands(setup, &plan)?;
+    export::refresh_compile_commands(setup, &plan, &plan.steps)?;
+    // Only once CMake has run are the compiles of a part known.
+    let all_steps = if session.parts().is_empty() { vec![] } else { plan.steps.clone() };
     let steps = runnable(plan.take_steps(tests)?);
     let roots = &plan.roots;
     let steps = split_nvcc(session, roots, steps)?;
@@ -95,7 +113,13 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
     if tests {
         plan.tests.extend(ctest::tests(&project.root, &setup.toolchain, &plan.suites)?);
     }
-    session.parts().iter().for_each(|part| part.warn_of_placeholder(&project.root, observer));
+    for part in session.parts() {
+        part.warn_of_placeholder(&project.root, observer);
+        part.warn_of_other_archs(&project.root, &setup.archs, observer);
+    }
+    if !session.parts().is_empty() {
+        export::refresh_compile_commands(setup, &plan, &all_steps)?;
+    }
     install::add_parts(session.parts(), &mut plan);
     let mut contents = plan.installs.clone();
     install::add_runtime(context, setup, &plan, &mut contents)?;

@@ -85,10 +85,7 @@ impl Project {
         let needs_toolkit = |name: &&Text| {
             let recipe = self.recipes.get(Shelf::Dependencies, name).ok().flatten();
             let recipe = recipe.and_then(|recipe| recipe.parse::<DependencyRecipe>().ok());
-            name.as_str() == CUDA_RUNTIME
-                || recipe.is_some_and(|recipe| {
-                    recipe.requires.iter().any(|name| name.as_str() == CUDA_RUNTIME)
-                })
+            name.as_str() == CUDA_RUNTIME || recipe.is_some_and(|recipe| recipe.needs_cuda())
         };
         let has_cuda = |part: &CmakePart| {
             let files = part_files::sources(

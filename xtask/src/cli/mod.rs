@@ -4,12 +4,14 @@ mod args;
 mod commands;
 mod tee;
 mod terminal;
+mod undertaker;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use gpukiln_base::lineage::Lineage;
 use gpukiln_base::{Context, Env, Error, ErrorKind, Result, files, process};
 use gpukiln_diagnose::needs::devices;
 use gpukiln_engine::{Caching, Runner};
@@ -64,7 +66,7 @@ enum Command {
     /// Name the cause and the fix of a failed build, from any log
     Explain(commands::explain::Args),
 
-    /// Run a command, such as make or cmake, with a target's toolchain and fixes
+    /// Run a build, such as make or cmake, with a target's toolchain, the cache and one pool of jobs
     Exec(commands::exec::Args),
 
     /// Print the environment that `exec` gives
@@ -103,6 +105,10 @@ enum Command {
     #[command(name = devices::COMMAND, hide = true)]
     SurveyDevices { survey: devices::Survey },
 
+    /// Ends the command of an `exec` that was killed
+    #[command(name = undertaker::COMMAND, hide = true)]
+    EndProcesses { id: u32 },
+
     /// Stands before each link of a CMake part
     #[command(name = link_launcher::COMMAND, hide = true)]
     LinkPart { program: String, args: Vec<String> },
@@ -133,8 +139,11 @@ impl App {
     }
 
     fn runner(&self) -> Result<Runner> {
-        let caching = if self.shared.no_cache { Caching::Off } else { Caching::Shared };
-        Runner::new(&self.context, self.shared.jobs.map(usize::from), caching)
+        Runner::new(&self.context, self.shared.jobs.map(usize::from), self.caching())
+    }
+
+    fn caching(&self) -> Caching {
+        if self.shared.no_cache { Caching::Off } else { Caching::Shared }
     }
 
     /// A path as the user would type it from here.
@@ -145,8 +154,15 @@ impl App {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let env = Env::capture();
-    let Cli { command, shared } = Cli::parse_from(arguments());
+    let (env, words) = (Env::capture(), arguments());
+    // Every compile under `exec` comes this way, so nothing is set up that it does not need.
+    if let (Ok(env), [_, launch, dashes, command @ ..]) = (&env, &words[..])
+        && (launch == "launch" && dashes == "--" && !command.is_empty())
+        && let Some(code) = commands::launch::through_pool(env, command)
+    {
+        return code;
+    }
+    let Cli { command, shared } = Cli::parse_from(words);
     let terminal = Arc::new(Terminal::new(&shared));
     let app = env.and_then(|env| {
         let context = Context {
@@ -217,6 +233,10 @@ fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Toolchain(command) => commands::toolchain::run(app, &command),
         Command::SurveyDevices { survey } => {
             app.terminal.print(&survey.answer());
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::EndProcesses { id } => {
+            Lineage::of(id).end();
             Ok(ExitCode::SUCCESS)
         }
         Command::LinkPart { program, args } => {

@@ -9,12 +9,15 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use gpukiln_base::lineage::Lineage;
 use gpukiln_base::process::{POLL, Unfinished};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::termios::{OutputModes, tcgetattr, tcgetwinsize};
 use rustix_openpty::openpty;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+
+use super::undertaker::Undertaker;
 
 /// The copy has this many bytes of the start of the output, and at least as many of its end.
 const KEPT: usize = 8 << 20;
@@ -49,13 +52,20 @@ pub fn run(mut command: Command, spare_stdout: bool) -> io::Result<(ExitStatus, 
     let _unfinished = Unfinished::begin();
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     let mut child = command.spawn()?;
+    let _undertaker = Undertaker::hire(child.id());
     drop((command, sender));
 
     let (mut log, mut chunks, mut waited) = (Vec::new(), Some(chunks), Duration::ZERO);
+    // What was running when a signal came does not outlive the command.
+    let mut doomed = None;
     loop {
         let status = child.try_wait()?;
         match (status, &chunks) {
-            (None, _) => signals.pending().for_each(|signal| forward(signal, &child)),
+            (None, _) => signals.pending().for_each(|signal| {
+                doomed = Some(Lineage::of(child.id()));
+                forward(signal, &child);
+            }),
+            (Some(_), _) if doomed.is_some() => doomed.take().into_iter().for_each(Lineage::end),
             (Some(_), Some(_)) if waited < GRACE => {}
             (Some(status), _) => return Ok((status, String::from_utf8_lossy(&log).into_owned())),
         }
@@ -73,6 +83,13 @@ pub fn run(mut command: Command, spare_stdout: bool) -> io::Result<(ExitStatus, 
             Ok(_) | Err(RecvTimeoutError::Disconnected) => chunks = None,
         }
     }
+}
+
+/// Runs a command that needs the terminal itself, as an interactive shell does.
+pub fn run_directly(mut command: Command) -> io::Result<(ExitStatus, String)> {
+    let mut child = command.spawn()?;
+    let _undertaker = Undertaker::hire(child.id());
+    Ok((child.wait()?, String::new()))
 }
 
 fn keep(log: &mut Vec<u8>, bytes: &[u8]) {

@@ -136,6 +136,17 @@ impl Terminal {
     }
 }
 
+/// Shows notes and warnings only with `-v`, and no progress: the output is another build's.
+pub struct Explanations<'a>(pub &'a Terminal);
+
+impl Observer for Explanations<'_> {
+    fn notify(&self, event: Event<'_>) {
+        if let Event::Note(text) | Event::Warning(text) = event {
+            self.0.explain(text);
+        }
+    }
+}
+
 impl Observer for Terminal {
     fn notify(&self, event: Event<'_>) {
         match event {

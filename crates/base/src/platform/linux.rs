@@ -24,6 +24,26 @@ pub fn memory_limit() -> Option<u64> {
         .min()
 }
 
+pub fn free_memory() -> Option<u64> {
+    let text = fs::read_to_string("/proc/meminfo").ok()?;
+    let line = text.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+pub fn children(process: i32) -> Vec<i32> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let lists: String =
+        threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
+    lists.split_whitespace().filter_map(|id| id.parse().ok()).collect()
+}
+
+pub fn resident_memory(process: i32) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/{process}/statm")).ok()?;
+    // SAFETY: `sysconf` only reads its argument.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) }.unsigned_abs();
+    Some(text.split(' ').nth(1)?.parse::<u64>().ok()? * page)
+}
+
 fn cgroup_limit(groups: &str, mount: &Path) -> Option<u64> {
     let files =
         groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {

@@ -13,3 +13,28 @@ pub fn processor_model() -> String {
 pub fn memory_limit() -> Option<u64> {
     super::physical_memory()
 }
+
+/// macOS compresses and swaps until none is left, so no figure says how much is.
+pub fn free_memory() -> Option<u64> {
+    None
+}
+
+pub fn children(process: i32) -> Vec<i32> {
+    let mut ids = vec![0; 4096];
+    let bytes = size_of_val(&ids[..]) as i32;
+    // SAFETY: the buffer has that many bytes.
+    unsafe { libc::proc_listchildpids(process, ids.as_mut_ptr().cast(), bytes) };
+    ids.retain(|&id| id > 0);
+    ids
+}
+
+pub fn resident_memory(process: i32) -> Option<u64> {
+    let bytes = size_of::<libc::proc_taskinfo>() as i32;
+    // SAFETY: `proc_taskinfo` is plain numbers, and has that many bytes.
+    unsafe {
+        let mut task: libc::proc_taskinfo = std::mem::zeroed();
+        let place = (&raw mut task).cast();
+        let filled = libc::proc_pidinfo(process, libc::PROC_PIDTASKINFO, 0, place, bytes);
+        (filled == bytes).then_some(task.pti_resident_size)
+    }
+}

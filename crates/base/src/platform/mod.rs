@@ -13,7 +13,10 @@ use std::process::{Child, ExitStatus};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::system::{LIBRARY_PATH, WORKING_FOLDER, memory_limit, processor_model};
+pub use self::system::{
+    LIBRARY_PATH, WORKING_FOLDER, children, free_memory, memory_limit, processor_model,
+    resident_memory,
+};
 use crate::words;
 
 words!(Os { Linux = "linux", Macos = "macos" });

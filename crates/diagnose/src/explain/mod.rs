@@ -12,6 +12,7 @@ mod recipe_checks;
 mod sieve;
 #[cfg(test)]
 mod tests;
+pub mod under_exec;
 mod verdict;
 
 use std::io::Read;

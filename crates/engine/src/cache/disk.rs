@@ -45,6 +45,15 @@ impl Cache for DiskCache {
         self.enter(key, stored, added)
     }
 
+    fn peak_memory(&self, step: Digest) -> Option<u64> {
+        sealed::decode(&fs::read(self.shelves.path("peaks", step)).ok()?)
+    }
+
+    fn keep_peak_memory(&self, step: Digest, bytes: u64) {
+        // Without it, the next checkout guesses.
+        _ = files::write_atomically(&self.shelves.path("peaks", step), sealed::encode(&bytes));
+    }
+
     fn settle(&self) -> Result<()> {
         self.add_counts_and_evict()
     }

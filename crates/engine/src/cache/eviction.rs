@@ -82,8 +82,8 @@ impl DiskCache {
 
     /// Returns the size that remains.
     fn evict(&self, limit: u64) -> u64 {
-        let mut items = self.items("entries");
-        items.extend(self.items("files"));
+        let mut items =
+            Vec::from_iter(["entries", "files", "peaks"].into_iter().flat_map(|it| self.items(it)));
         items.sort_by_key(|item| item.used);
         let mut size: u64 = items.iter().map(|item| item.size).sum();
         for item in items {

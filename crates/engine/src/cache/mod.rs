@@ -27,6 +27,11 @@ pub trait Cache: Send + Sync {
     /// Adds a result whose files are at `outputs`.
     fn store(&self, key: Digest, stored: Stored, outputs: &[Utf8PathBuf]) -> Result<()>;
 
+    /// The bytes that the step of this name took when it last ran, in any checkout.
+    fn peak_memory(&self, step: Digest) -> Option<u64>;
+
+    fn keep_peak_memory(&self, step: Digest, bytes: u64);
+
     /// Does what was put off until the end of a build.
     fn settle(&self) -> Result<()>;
 

@@ -3,16 +3,16 @@
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
+use gpukiln_base::lineage::Handle;
 use gpukiln_base::process::{self, Finished, Group, Launch};
 use gpukiln_base::{
     Context, Env, Error, Event, IoContext, Probes, Result, Scratch, platform, size, temporary,
 };
 
-use super::{Execution, Executor, Pool, Request, Usage, trouble};
+use super::{Execution, Executor, Memory, Need, Pool, Request, Usage, trouble};
 use crate::clock::{self, Clock};
 use crate::look::{Aspect, Look};
 use crate::step::{Action, Asking, Inquiry, Reads};
@@ -20,12 +20,20 @@ use crate::watch::{Relay, Scope, Trace, Watcher};
 
 pub struct LocalExecutor {
     pub pool: Pool,
+    pub memory: Memory,
     pub probes: Probes,
     env: Env,
     clock: Clock,
     children: OnceLock<Result<Group>>,
     /// Found when it is first needed, which a build with nothing to do never does.
     watcher: OnceLock<Option<Watcher>>,
+}
+
+/// One try at a request.
+struct Attempt<'a> {
+    request: &'a Request<'a>,
+    need: &'a Need,
+    handle: Handle,
 }
 
 impl Executor for LocalExecutor {
@@ -35,13 +43,13 @@ impl Executor for LocalExecutor {
 
     fn execute(&self, request: &Request<'_>) -> Result<Execution> {
         let Request { step, site, habits, observer, .. } = request;
-        let (mut finished, mut run) = self.attempt(request, false)?;
+        let (mut finished, mut run) = self.attempt(request, &request.need)?;
         if trouble::lacked_memory(&finished, habits) {
             observer.notify(Event::Note(&format!(
                 "{} was killed, probably for lack of memory; trying it again alone",
                 step.subject
             )));
-            (finished, run) = self.attempt(request, true)?;
+            (finished, run) = self.attempt(request, &request.need.alone())?;
         }
         run.log = site.roots.to_real(&finished.log).into();
         let sign = trouble::sign_in(&finished.log, habits);
@@ -88,7 +96,8 @@ impl LocalExecutor {
         // The rest of the machine needs some too.
         let memory = given.or_else(|| Some(platform::memory_limit()? / 10 * 9)).unwrap_or(u64::MAX);
         Ok(Self {
-            pool: Pool::new(jobs, memory, env.jobserver()),
+            pool: Pool::new(jobs, env.jobserver()),
+            memory: Memory::new(memory),
             probes: context.probes.clone(),
             env: env.clone(),
             clock,
@@ -118,18 +127,39 @@ impl LocalExecutor {
         group: &Group,
         launch: &Launch,
         scope: &Scope,
+        need: &Need,
         on_line: &dyn Fn(&str),
     ) -> io::Result<(Finished, Trace)> {
         match self.watcher() {
-            Some(watcher) => watcher.run(group, launch, scope, on_line),
+            Some(watcher) => watcher.run(group, launch, scope, need, on_line),
             None => Ok((group.watch(launch, on_line, process::spawn)?, Trace::default())),
         }
     }
 
-    fn attempt(&self, request: &Request<'_>, alone: bool) -> Result<(Finished, Execution)> {
-        let (step, roots, command) = (request.step, request.site.roots, request.site.command);
-        let slot = self.pool.acquire(request.memory, alone);
-        if request.stop.load(Relaxed) || process::is_interrupted() {
+    fn attempt(&self, request: &Request<'_>, need: &Need) -> Result<(Finished, Execution)> {
+        let (slot, attempt) =
+            (self.pool.acquire(), Attempt { request, need, handle: request.crew.enlist() });
+        let on_repeat = |bytes| {
+            request.observer.notify(Event::Note(&format!(
+                "{} was stopped at {} to stay within the memory, and will start again",
+                request.step.subject,
+                size::show(bytes)
+            )));
+        };
+        let (result, peak_memory) = self.memory.govern(need, &attempt.handle, &on_repeat, || {
+            let result = self.run_once(&attempt);
+            let peak = result.as_ref().map_or(0, |(finished, _)| finished.peak_memory);
+            (result, peak)
+        });
+        let (finished, mut run) = result?;
+        run.usage = Usage { lane: slot.lane, peak_memory, ..run.usage };
+        Ok((finished, run))
+    }
+
+    fn run_once(&self, attempt: &Attempt<'_>) -> Result<(Finished, Execution)> {
+        let Request { step, site, crew, .. } = attempt.request;
+        let (roots, command) = (site.roots, site.command);
+        if !crew.is_open() {
             return Err(Error::interrupted());
         }
         // What an earlier run left must not pass for this run's work.
@@ -143,27 +173,27 @@ impl LocalExecutor {
         };
         let finished = match (run.began, command.reads) {
             (Some(began), Reads::Asked(inquiry)) => {
-                self.start_and_ask(request, inquiry, began, &mut run)?
+                self.start_and_ask(attempt, inquiry, began, &mut run)?
             }
             (Some(_), Reads::Unknown) => {
                 run.doubt("it cannot be watched here, and does not say what it reads");
-                self.start(request, &[], &mut run)?
+                self.start(attempt, &[], &mut run)?
             }
-            _ => self.start(request, &[], &mut run)?,
+            _ => self.start(attempt, &[], &mut run)?,
         };
-        let time = self.clock.elapsed() - start;
-        run.usage = Usage { start, time, lane: slot.lane, peak_memory: finished.peak_memory };
+        run.usage = Usage { start, time: self.clock.elapsed() - start, ..Usage::default() };
         Ok((finished, run))
     }
 
     /// Runs a command that cannot be watched, and has its tool say what it reads.
     fn start_and_ask(
         &self,
-        request: &Request<'_>,
+        attempt: &Attempt<'_>,
         inquiry: &dyn Inquiry,
         began: SystemTime,
         run: &mut Execution,
     ) -> Result<Finished> {
+        let request = attempt.request;
         let (site, group, scratch) = (request.site, self.group()?, Scratch::new()?);
         let ask = |args: Vec<String>| {
             let mut launch = Launch { args, stdout: None, ..site.launch() };
@@ -182,16 +212,16 @@ impl LocalExecutor {
             Ok(forecast) => forecast,
             Err(why) => {
                 run.doubt(why);
-                return self.start(request, &[], run);
+                return self.start(attempt, &[], run);
             }
         };
         let mut looks = take(forecast.questions);
-        let mut finished = self.start(request, &forecast.args, run)?;
+        let mut finished = self.start(attempt, &forecast.args, run)?;
         if !finished.status.success() {
             run.doubt("it failed, and so did not say all that it read");
             // It may be too old for the words that were added.
             if !forecast.args.is_empty() {
-                finished = self.start(request, &[], run)?;
+                finished = self.start(attempt, &[], run)?;
             }
         } else if !forecast.args.is_empty() {
             inquiry
@@ -209,18 +239,19 @@ impl LocalExecutor {
     /// Runs the command with `more` arguments, through a response file if they are too many.
     fn start(
         &self,
-        request: &Request<'_>,
+        attempt: &Attempt<'_>,
         more: &[String],
         run: &mut Execution,
     ) -> Result<Finished> {
-        let Request { step, site, habits, .. } = request;
+        let Request { step, site, habits, .. } = attempt.request;
         let (group, roots, command) = (self.group()?, site.roots, site.command);
         let (tool, mut launch, mut scope) = (&command.tool, site.launch(), Scope::of(roots));
         launch.args.extend_from_slice(more);
+        launch.handle = attempt.handle.clone();
         if let Reads::Asked(inquiry) = command.reads {
             scope.ignored.extend(inquiry.irrelevant().iter().map(Into::into));
         }
-        let mut ended = self.run_process(group, &launch, &scope, &|_| {});
+        let mut ended = self.run_process(group, &launch, &scope, attempt.need, &|_| {});
         if trouble::was_too_long(ended.as_ref().map(|(finished, _)| finished))
             && command.takes_response_file
             && roots.is_built(&step.outputs[0])
@@ -230,7 +261,7 @@ impl LocalExecutor {
             std::fs::write(&path, file.text).cannot("write", &path)?;
             launch.args.extend(file.args);
             run.scratch.push(path);
-            ended = self.run_process(group, &launch, &scope, &|_| {});
+            ended = self.run_process(group, &launch, &scope, attempt.need, &|_| {});
         }
         if process::is_interrupted() {
             return Err(Error::interrupted());

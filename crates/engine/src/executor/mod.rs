@@ -1,16 +1,19 @@
 //! Runs one command, and learns what it read.
 
+mod crew;
 mod local;
+mod memory;
 mod pool;
 mod trouble;
 
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
 use camino::Utf8PathBuf;
 use gpukiln_base::{Error, Observer, Result};
 
+pub use self::crew::Crew;
 pub use self::local::LocalExecutor;
+pub use self::memory::{Memory, Need, Share};
 pub use self::pool::{Pool, Slot};
 use crate::habits::Habits;
 use crate::site::Site;
@@ -35,10 +38,8 @@ pub struct Request<'a> {
     /// Has the step's command.
     pub site: &'a Site<'a>,
     pub habits: &'a Habits,
-    /// The bytes that it is expected to need.
-    pub memory: u64,
-    /// Set when no further process should start.
-    pub stop: &'a AtomicBool,
+    pub need: Need,
+    pub crew: &'a Crew,
     pub observer: &'a dyn Observer,
 }
 

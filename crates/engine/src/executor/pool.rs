@@ -1,4 +1,4 @@
-//! Decides when one more process may start: by job count, by memory, and by make's job tokens.
+//! Decides when one more process may start: by job count, and by make's job tokens.
 
 use std::sync::{Arc, Condvar, Mutex, OnceLock};
 
@@ -6,7 +6,6 @@ use jobserver::{Acquired, Client, HelperThread};
 
 pub struct Pool {
     pub jobs: usize,
-    memory_limit: u64,
     shared: Arc<Shared>,
     jobserver: Option<Client>,
     /// Waits for tokens, so that no job blocks on one while our own is free.
@@ -24,9 +23,6 @@ struct State {
     /// The lanes of the running jobs, as a trace shows them.
     running: Vec<usize>,
     waiting: usize,
-    memory: u64,
-    /// How many jobs want the machine to themselves.
-    solitary: usize,
     /// One for each running job but the first, which has the token that we were started with.
     tokens: Vec<Acquired>,
     tokens_requested: usize,
@@ -36,44 +32,28 @@ struct State {
 pub struct Slot<'a> {
     pool: &'a Pool,
     pub lane: usize,
-    memory: u64,
-    is_solitary: bool,
 }
 
 impl Pool {
-    pub fn new(jobs: usize, memory_limit: u64, jobserver: Option<Client>) -> Self {
-        Self {
-            jobs: jobs.max(1),
-            memory_limit,
-            shared: Arc::default(),
-            jobserver,
-            token_thread: OnceLock::new(),
-        }
+    pub fn new(jobs: usize, jobserver: Option<Client>) -> Self {
+        Self { jobs: jobs.max(1), shared: Arc::default(), jobserver, token_thread: OnceLock::new() }
     }
 
-    /// Waits until a job that needs `memory` fits. One that needs more than there is runs alone.
-    pub fn acquire(&self, memory: u64, is_solitary: bool) -> Slot<'_> {
+    pub fn acquire(&self) -> Slot<'_> {
         let mut state = self.shared.state.lock().unwrap();
         state.waiting += 1;
-        state.solitary += usize::from(is_solitary);
-        loop {
-            let is_its_turn = is_solitary || state.solitary == 0;
-            let has_room = !is_solitary
-                && state.running.len() < self.jobs
-                && state.memory.saturating_add(memory) <= self.memory_limit;
-            if is_its_turn && (state.running.is_empty() || has_room && self.has_token(&mut state)) {
-                break;
-            }
+        while !(state.running.is_empty()
+            || state.running.len() < self.jobs && self.has_token(&mut state))
+        {
             state = self.shared.changed.wait(state).unwrap();
         }
         let lane = (0..self.jobs).find(|lane| !state.running.contains(lane)).unwrap_or_default();
         state.running.push(lane);
         state.waiting -= 1;
-        state.memory += memory;
         state.return_spare_tokens();
         // Those who wait may need to ask for the next token.
         self.shared.changed.notify_all();
-        Slot { pool: self, lane, memory, is_solitary }
+        Slot { pool: self, lane }
     }
 
     /// Whether a job is waiting for a slot.
@@ -85,12 +65,12 @@ impl Pool {
     pub fn spare(&self) -> Option<Slot<'_>> {
         let mut state = self.shared.state.lock().unwrap();
         let lane = (0..self.jobs).find(|lane| !state.running.contains(lane));
-        let lane = lane.filter(|_| state.waiting == 0 && state.solitary == 0)?;
+        let lane = lane.filter(|_| state.waiting == 0)?;
         if let Some(jobserver) = &self.jobserver {
             state.tokens.push(jobserver.try_acquire().ok()??);
         }
         state.running.push(lane);
-        Some(Slot { pool: self, lane, memory: 0, is_solitary: false })
+        Some(Slot { pool: self, lane })
     }
 
     /// Asks for a token if there is none to spare.
@@ -126,8 +106,6 @@ impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let mut state = self.pool.shared.state.lock().unwrap();
         state.running.retain(|&lane| lane != self.lane);
-        state.memory -= self.memory;
-        state.solitary -= usize::from(self.is_solitary);
         state.return_spare_tokens();
         self.pool.shared.changed.notify_all();
     }

@@ -8,6 +8,7 @@ use gpukiln_base::{Digest, Error, Outcome, Result, Stamp, files};
 
 use super::conditions::Judge;
 use super::done::Done;
+use super::expectation::Expectation;
 use super::footprint::Footprint;
 use super::worker::Worker;
 use super::{Job, Runner, key};
@@ -29,13 +30,13 @@ impl Drop for Claim<'_> {
 }
 
 impl Worker<'_> {
-    /// `inputs` are the contents of the step's inputs, and `memory` is what it is expected to need.
+    /// `inputs` are the contents of the step's inputs, and `memory` is what it took when it last ran here.
     pub(super) fn run_cached(
         &self,
         step: &Step,
         command: &Command,
         inputs: &[Digest],
-        memory: u64,
+        memory: Option<u64>,
         done: &mut Done,
     ) -> Result<()> {
         let Job { ledger, roots, habits, observer, .. } = self.job;
@@ -51,8 +52,13 @@ impl Worker<'_> {
         let promised = step.outputs.iter().chain(&command.file_lists).map(|it| roots.absolute(it));
         let left_over: Vec<_> =
             promised.filter(|it| !roots.is_built(it)).map(|it| (Stamp::of(&it), it)).collect();
-        let request = Request { step, site: &site, habits, memory, stop: self.stop, observer };
+        let forecast = Expectation::of(step, &site, habits, &*self.runner.cache, memory);
+        let need = forecast.need.clone();
+        let request = Request { step, site: &site, habits, need, crew: self.crew, observer };
         let run = self.runner.executor().execute(&request)?;
+        if run.failure.is_none() {
+            forecast.correct(&*self.runner.cache, run.usage.peak_memory);
+        }
         done.ran(run.usage);
         (done.log, done.doubt) = (run.log, done.doubt.take().or(run.doubt));
         let headers = self.headers(&site);

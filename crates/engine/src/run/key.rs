@@ -35,7 +35,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::habits::ResponseFile;
+    use crate::habits::{Appetite, ResponseFile};
     use crate::ledger::Signature;
     use crate::roots::Roots;
     use crate::step::{Command, Tool};
@@ -46,6 +46,7 @@ mod tests {
         messages: |log| vec![log],
         is_text: |previous, _| previous == "--say",
         response_file: |_, _, _| ResponseFile { text: String::new(), args: vec![] },
+        appetite: |_| Appetite { kind: String::new(), bytes: 0 },
     };
 
     /// A step as text, in which `ROOT` stands for the project's folder.

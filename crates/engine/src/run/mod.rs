@@ -3,6 +3,7 @@
 mod cached;
 mod conditions;
 mod done;
+mod expectation;
 mod footprint;
 mod key;
 mod lender;
@@ -22,7 +23,7 @@ use rustc_hash::FxHashSet;
 pub use self::timings::{Report, Timing};
 use crate::cache::{self, Cache, Caching};
 use crate::clock::Clock;
-use crate::executor::{Executor, LocalExecutor, Pool};
+use crate::executor::{Executor, LocalExecutor, Memory, Pool};
 use crate::habits::Habits;
 use crate::ledger::Ledger;
 use crate::roots::Roots;
@@ -87,10 +88,25 @@ impl Runner {
     /// Brings the job's outputs up to date. What succeeded is remembered even if the rest fails.
     pub fn run(&self, job: Job<'_>) -> Result<Report> {
         let _unfinished = process::Unfinished::begin();
-        let result = schedule::run(self, job);
+        let result = schedule::run(self, job, &|| false);
         let saved = job.ledger.save();
-        self.tolerate(self.cache.settle(), job.observer);
+        self.settle(job.observer);
         result.and_then(|report| saved.map(|()| report))
+    }
+
+    /// Runs one of many small jobs, after which [`Self::settle`] is due. Its processes are stopped
+    /// once it `is_abandoned`.
+    pub fn serve(&self, job: Job<'_>, is_abandoned: &dyn Fn() -> bool) -> Result<Report> {
+        schedule::run(self, job, is_abandoned)
+    }
+
+    /// Waits for uploads, and keeps the cache within its size.
+    pub fn settle(&self, observer: &dyn Observer) {
+        self.tolerate(self.cache.settle(), observer);
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.local.memory
     }
 
     pub fn can_watch(&self) -> bool {

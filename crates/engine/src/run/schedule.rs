@@ -3,8 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 use std::thread;
 
@@ -15,6 +13,7 @@ use rustc_hash::FxHashSet;
 use super::done::Done;
 use super::worker::Worker;
 use super::{Job, Report, Runner, Timing};
+use crate::executor::Crew;
 use crate::ledger::Signature;
 use crate::step::{Graph, Step};
 
@@ -38,7 +37,7 @@ struct Schedule<'a> {
     failures: Vec<(&'a Step, Error)>,
 }
 
-pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
+pub fn run(runner: &Runner, job: Job<'_>, is_abandoned: &dyn Fn() -> bool) -> Result<Report> {
     let graph = Graph::new(job.steps)?;
     let waiting: Vec<usize> = graph.needs.iter().map(Vec::len).collect();
     let ready = (0..waiting.len()).filter(|&index| waiting[index] == 0).collect();
@@ -53,13 +52,13 @@ pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
         failures: vec![],
     };
 
-    let stop = AtomicBool::new(false);
+    let crew = &Crew::default();
     let (sender, receiver) = mpsc::channel();
     let (mut stale, mut priorities) = (BinaryHeap::new(), None);
     let (mut started, mut idle) = (0, 0);
     thread::scope(|scope| {
         loop {
-            while let Some(index) = schedule.ready.pop().filter(|_| !stop.load(Relaxed)) {
+            while let Some(index) = schedule.ready.pop().filter(|_| crew.is_open()) {
                 let signature = Signature::of(&job.steps[index]);
                 match job.ledger.staleness(&job.steps[index].id, &signature, || runner.can_watch())
                 {
@@ -74,9 +73,9 @@ pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
                     }
                 }
             }
-            while started - idle < runner.pool().jobs && !stop.load(Relaxed) {
+            while started - idle < runner.pool().jobs && crew.is_open() {
                 let Some((_, Reverse(index), why)) = stale.pop() else { break };
-                let (step, sender, stop) = (&job.steps[index], sender.clone(), &stop);
+                let (step, sender) = (&job.steps[index], sender.clone());
                 let argv: Vec<&str> =
                     step.command().into_iter().flat_map(|command| command.argv()).collect();
                 job.observer.notify(Event::StepStarted {
@@ -88,7 +87,7 @@ pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
                 started += 1;
                 scope.spawn(move || {
                     let on_idle = |is_idle| _ = sender.send(Message::Idle(is_idle));
-                    let worker = Worker { runner, job, stop, on_idle: &on_idle };
+                    let worker = Worker { runner, job, crew, on_idle: &on_idle };
                     // A thread that ended without a word would be waited for forever.
                     let result = catch_unwind(AssertUnwindSafe(|| worker.update(step)))
                         .unwrap_or_else(|_| {
@@ -104,11 +103,13 @@ pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
                 .notify(Event::Progress { done: schedule.finished, total: job.steps.len() });
             let message = loop {
                 if process::is_interrupted() {
-                    stop.store(true, Relaxed);
                     runner.executor().kill();
                 }
                 if let Ok(message) = receiver.recv_timeout(POLL) {
                     break message;
+                }
+                if is_abandoned() {
+                    crew.dismiss();
                 }
             };
             match message {
@@ -116,7 +117,9 @@ pub fn run(runner: &Runner, job: Job<'_>) -> Result<Report> {
                 Message::Idle(false) => idle -= 1,
                 Message::Finished(index, result) => {
                     started -= 1;
-                    stop.fetch_or(result.is_err() && !runner.keeps_going, Relaxed);
+                    if result.is_err() && !runner.keeps_going {
+                        crew.close();
+                    }
                     schedule.finish(index, result);
                 }
             }
@@ -207,7 +210,8 @@ impl<'a> Schedule<'a> {
 
     /// The first failure, with the logs of all that failed beside it.
     fn conclude(self) -> Result<Report> {
-        if process::is_interrupted() {
+        let was_cut_short = self.failures.is_empty() && self.finished < self.job.steps.len();
+        if process::is_interrupted() || was_cut_short {
             return Err(Error::interrupted());
         }
         let mut errors = self.failures.into_iter().map(|(_, error)| error);

@@ -1,7 +1,5 @@
 //! Runs another build system as one step, with a share of our jobs and with our cache.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::process::{self, Finished};
 use gpukiln_base::{Error, Event, IoContext, Result, Scratch, files};
@@ -9,7 +7,7 @@ use gpukiln_base::{Error, Event, IoContext, Result, Scratch, files};
 use super::done::Done;
 use super::lender::Lender;
 use super::worker::Worker;
-use crate::executor::{Executor, Usage};
+use crate::executor::{Executor, Need, Usage};
 use crate::ledger::Signature;
 use crate::site::Site;
 use crate::step::{Command, Commands, Step, Subbuild};
@@ -39,7 +37,7 @@ impl Worker<'_> {
         done: &mut Done,
     ) -> Result<Vec<Utf8PathBuf>> {
         let (runner, roots) = (self.runner, self.job.roots);
-        let slot = runner.pool().acquire(0, false);
+        let slot = runner.pool().acquire();
         let (start, scratch) = (runner.clock.elapsed(), Scratch::new()?);
         let fifo = scratch.join("jobs");
         let lender = Lender::new(runner.pool(), &fifo).cannot("create", &fifo)?;
@@ -58,7 +56,7 @@ impl Worker<'_> {
             done,
             written: vec![],
         };
-        let end = subbuild.run(step, &roots.project, self.job.observer, &mut host)?;
+        let end = subbuild.run(step, &roots.project, &mut host)?;
         let Host { written, done, .. } = host;
         self.collect_side_outputs(&written, done);
 
@@ -115,7 +113,7 @@ impl Host<'_> {
     /// Returns the command's log, and what it was seen to read.
     fn watch(&mut self, command: &Command, stat_only_finds: bool) -> Result<(String, Done)> {
         let (worker, step) = (self.worker, self.step);
-        if worker.stop.load(Relaxed) {
+        if !worker.crew.is_open() {
             return Err(Error::interrupted());
         }
         let site = Site::new(worker.job.roots, command, None);
@@ -162,9 +160,9 @@ impl Host<'_> {
             let (subject, progress) = (&step.subject, subbuild.progress(line));
             worker.job.observer.notify(Event::StepOutput { subject, line, progress });
         };
-        let run = || runner.local.run_process(group, &launch, &scope, &on_line);
+        let run = || runner.local.run_process(group, &launch, &scope, &Need::default(), &on_line);
         let ended = lender.lend_during(|| match relay.as_ref().zip(runner.local.watcher()) {
-            Some((relay, watcher)) => relay.serve_during(watcher, group, run),
+            Some((relay, watcher)) => relay.serve_during(watcher, group, &runner.local.memory, run),
             None => run(),
         });
         ended.cannot("run", &launch.program)

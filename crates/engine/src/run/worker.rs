@@ -1,6 +1,5 @@
 //! Brings one step up to date, whatever its action is.
 
-use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -9,13 +8,13 @@ use gpukiln_base::{Error, IoContext, Result, files};
 use super::done::Done;
 use super::{Job, Runner};
 use crate::clock;
+use crate::executor::Crew;
 use crate::step::{Action, Step};
 
 pub struct Worker<'a> {
     pub runner: &'a Runner,
     pub job: Job<'a>,
-    /// Set when no further process should start.
-    pub stop: &'a AtomicBool,
+    pub crew: &'a Crew,
     pub on_idle: &'a dyn Fn(bool),
 }
 
@@ -29,12 +28,12 @@ impl Worker<'_> {
             !declares(step, path) && !self.job.steps.iter().any(|other| declares(other, path))
         });
         strays.try_for_each(|path| roots.clear(path))?;
-        let memory = ledger.cost(&step.id).map_or(0, |(_, peak_memory)| peak_memory);
+        let memory = ledger.cost(&step.id).map(|(_, peak)| peak).filter(|&peak| peak > 0);
         self.perform(step, memory)
     }
 
-    /// `memory` is what its commands are expected to need.
-    fn perform(&self, step: &Step, memory: u64) -> Result<Done> {
+    /// `memory` is what its commands took when they last ran here.
+    fn perform(&self, step: &Step, memory: Option<u64>) -> Result<Done> {
         let Job { ledger, roots, .. } = self.job;
         let mut done = Done::new(self.runner.clock.elapsed());
         let mut contents = Vec::new();

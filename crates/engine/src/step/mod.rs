@@ -7,7 +7,7 @@ mod inquiry;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Fingerprint, Observer, Place, Result};
+use gpukiln_base::{Fingerprint, Place, Result};
 
 pub use self::command::{Command, Finisher, Guard, Inspection, LOCATIONS, Tool};
 pub use self::graph::Graph;
@@ -127,13 +127,8 @@ pub trait Subbuild: Work {
     /// The folder that is its alone.
     fn folder(&self) -> &Utf8Path;
 
-    fn run(
-        &self,
-        step: &Step,
-        root: &Utf8Path,
-        observer: &dyn Observer,
-        commands: &mut dyn Commands,
-    ) -> Result<SubbuildEnd>;
+    fn run(&self, step: &Step, root: &Utf8Path, commands: &mut dyn Commands)
+    -> Result<SubbuildEnd>;
 }
 
 /// How a [`Subbuild`] has its commands run.

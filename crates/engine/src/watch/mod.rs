@@ -16,6 +16,7 @@ use gpukiln_base::process::{Finished, Group, Launch};
 use serde::{Deserialize, Serialize};
 
 pub use self::relay::Relay;
+use crate::executor::Need;
 use crate::look::Look;
 use crate::roots::Roots;
 
@@ -97,17 +98,19 @@ impl Watcher {
         kernel::check().map(|()| Self::Here).or_else(|why| outer().ok_or(why))
     }
 
-    /// Runs a process in `group` to its end, and shows each line of its log to `on_line`.
+    /// Runs a process in `group` to its end, and shows each line of its log to `on_line`. `need`
+    /// is for the gpukiln above, if that starts it.
     pub fn run(
         &self,
         group: &Group,
         launch: &Launch,
         scope: &Scope,
+        need: &Need,
         on_line: &dyn Fn(&str),
     ) -> io::Result<(Finished, Trace)> {
         match self {
             Self::Here => kernel::run(group, launch, scope, on_line),
-            Self::Through(socket) => relay::ask(socket, launch, scope),
+            Self::Through(socket) => relay::ask(socket, launch, scope, need),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Watching for a gpukiln that is itself being watched, as the launcher in a CMake part is.
 //!
 //! A process can have only one listener. So the inner gpukiln hands each command to the outer one,
-//! which runs it under a listener of its own and sends back what it saw.
+//! which runs it under a listener of its own and within its own memory, and sends back what it saw.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
@@ -19,6 +19,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Scope, Trace, Watcher};
+use crate::executor::{Memory, Need};
 
 /// The status, log, peak memory and trace of a process, or the number of an error.
 type Reply = Result<(i32, String, u64, Trace), i32>;
@@ -38,14 +39,20 @@ impl Relay {
         Ok(Self { listener: UnixListener::bind(&socket)?, socket })
     }
 
-    pub fn serve_during<T>(&self, watcher: &Watcher, group: &Group, work: impl FnOnce() -> T) -> T {
+    pub fn serve_during<T>(
+        &self,
+        watcher: &Watcher,
+        group: &Group,
+        memory: &Memory,
+        work: impl FnOnce() -> T,
+    ) -> T {
         let is_done = AtomicBool::new(false);
         thread::scope(|threads| {
             threads.spawn(|| {
                 for stream in
                     self.listener.incoming().take_while(|_| !is_done.load(SeqCst)).flatten()
                 {
-                    threads.spawn(move || serve(stream, watcher, group));
+                    threads.spawn(move || serve(stream, watcher, group, memory));
                 }
             });
             let result = work();
@@ -56,18 +63,33 @@ impl Relay {
     }
 }
 
-fn serve(mut stream: UnixStream, watcher: &Watcher, group: &Group) -> io::Result<()> {
-    let (launch, scope): (Launch, Scope) = receive(&mut stream)?;
-    let reply: Reply = match watcher.run(group, &launch, &scope, &|_| {}) {
-        Ok((end, trace)) => Ok((end.status.into_raw(), end.log, end.peak_memory, trace)),
+fn serve(
+    mut stream: UnixStream,
+    watcher: &Watcher,
+    group: &Group,
+    memory: &Memory,
+) -> io::Result<()> {
+    let (launch, scope, need): (Launch, Scope, Need) = receive(&mut stream)?;
+    let (ended, peak) = memory.govern(&need, &launch.handle, &|_| {}, || {
+        let ended = watcher.run(group, &launch, &scope, &need, &|_| {});
+        let peak = ended.as_ref().map_or(0, |(end, _)| end.peak_memory);
+        (ended, peak)
+    });
+    let reply: Reply = match ended {
+        Ok((end, trace)) => Ok((end.status.into_raw(), end.log, peak, trace)),
         Err(error) => Err(error.raw_os_error().unwrap_or(libc::EIO)),
     };
     send(&mut stream, &reply)
 }
 
-pub fn ask(socket: &Utf8Path, launch: &Launch, scope: &Scope) -> io::Result<(Finished, Trace)> {
+pub fn ask(
+    socket: &Utf8Path,
+    launch: &Launch,
+    scope: &Scope,
+    need: &Need,
+) -> io::Result<(Finished, Trace)> {
     let mut stream = UnixStream::connect(socket)?;
-    send(&mut stream, &(launch, scope))?;
+    send(&mut stream, &(launch, scope, need))?;
     let reply: Reply = receive(&mut stream)?;
     let (status, log, peak_memory, trace) = reply.map_err(io::Error::from_raw_os_error)?;
     Ok((

@@ -1,11 +1,11 @@
-//! The calls that the launcher takes: one source to one file, with nothing about it in doubt.
+//! The calls that the launcher takes, with nothing about them in doubt.
 
 use std::os::unix::fs::MetadataExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::Env;
 use gpukiln_compilers::Language;
-use gpukiln_compilers::options::{Goal, Line, Program, Role, is_source};
+use gpukiln_compilers::options::{Arg, Goal, Line, Program, Role, is_source};
 
 /// With one of these set, a compiler writes files that no option names.
 const WRITING_VARIABLES: &[&str] =
@@ -14,66 +14,110 @@ const WRITING_VARIABLES: &[&str] =
 /// nvcc reads these before and after its own arguments.
 pub const NVCC_FLAGS: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
 
-pub struct Call {
+/// Any call of a compiler.
+pub struct Invocation {
     /// Absolute.
     pub compiler: Utf8PathBuf,
     pub is_nvcc: bool,
     /// As they were given.
     pub args: Vec<String>,
     pub line: Line,
-    /// These three are as the call spells them.
+}
+
+/// One that makes one file: of one source, or as a device link of several objects.
+pub struct Call {
+    pub whole: Invocation,
+    /// These are as the call spells them. `source` is the first of the `inputs`.
     pub source: String,
+    pub inputs: Vec<String>,
     pub output: String,
     pub depfile: Option<String>,
 }
 
-impl Call {
-    /// Fails with the reason that the call is left to the compiler. "It" is the call.
+impl std::ops::Deref for Call {
+    type Target = Invocation;
+
+    fn deref(&self) -> &Invocation {
+        &self.whole
+    }
+}
+
+/// The errors here are the reason that a call is left to the compiler. "It" is the call.
+impl Invocation {
     pub fn parse(words: &[String], env: &Env) -> Result<Self, String> {
         let (name, args) = words.split_first().ok_or("it is empty")?;
         let compiler = env.which(name).ok_or_else(|| format!("there is no program `{name}`"))?;
         let is_nvcc = compiler.file_name().is_some_and(|name| name.contains("nvcc"));
-        let writes = |name: &&String| WRITING_VARIABLES.iter().any(|start| name.starts_with(start));
-        if let Some(name) = env.all().keys().find(writes) {
-            return Err(format!("{name} is set"));
-        }
         let [before, after] =
             NVCC_FLAGS.map(|name| env.get(name).filter(|_| is_nvcc).unwrap_or_default());
-        if [before, after].iter().any(|flags| flags.contains(['"', '\\'])) {
-            return Err("nvcc's variables have quotes in them".into());
-        }
         let all = before.split_whitespace().chain(args.iter().map(|arg| &**arg));
         let program = if is_nvcc { Program::Nvcc } else { Program::Gcc };
         let line = Line::parse(program, all.chain(after.split_whitespace()), &env.cwd);
 
-        let is_open_file = |value: &str| ["/dev/", "/proc/"].iter().any(|it| value.starts_with(it));
+        Ok(Self { compiler, is_nvcc, args: args.to_vec(), line })
+    }
+
+    pub fn check_is_orderly(&self, env: &Env) -> Result<(), String> {
+        let writes = |name: &&String| WRITING_VARIABLES.iter().any(|start| name.starts_with(start));
+        if let Some(name) = env.all().keys().find(writes) {
+            return Err(format!("{name} is set"));
+        }
+        let mut variables = NVCC_FLAGS.iter().filter_map(|name| env.get(name));
+        if self.is_nvcc && variables.any(|flags| flags.contains(['"', '\\'])) {
+            return Err("nvcc's variables have quotes in them".into());
+        }
         // nvcc hands its words to a shell.
-        let is_expanded = |value: &str| is_nvcc && value.contains(['$', '`']);
-        let odd = line.all().find(|arg| {
+        let is_expanded = |value: &str| self.is_nvcc && value.contains(['$', '`']);
+        let odd = self.line.all().find(|arg| {
             matches!(arg.role, Role::Erratic | Role::ResponseFile)
                 || is_open_file(&arg.value)
                 || is_expanded(&arg.value)
         });
-        if let Some(arg) = odd {
-            return Err(format!("it has `{}`", arg.text()));
-        }
-        let (Some((Goal::Object | Goal::Code, goal)), [source]) =
-            (line.goal_option(), &line.operands()[..])
-        else {
-            return Err("it does not compile one source to one file".into());
+        odd.map_or(Ok(()), |arg| Err(format!("it has `{}`", arg.text())))
+    }
+
+    /// Whether it compiles or links, and cannot be kept waiting by whatever feeds or reads it.
+    pub fn is_plain_work(&self, cwd: &Utf8Path) -> bool {
+        let is_stream = |arg: &Arg| arg.name == "-" || arg.value == "-" || is_open_file(&arg.value);
+        let operands = self.line.operands();
+        self.line.goal() != Goal::Text
+            && !operands.is_empty()
+            && operands.iter().all(|operand| cwd.join(operand).is_file())
+            && !self.line.all().any(is_stream)
+    }
+
+    /// The compiler that nvcc will start.
+    pub fn host_compiler(&self, env: &Env) -> String {
+        let named = self.line.last("-ccbin").or(env.get("NVCC_CCBIN")).unwrap_or("gcc");
+        if env.cwd.join(named).is_dir() { format!("{named}/gcc") } else { named.to_owned() }
+    }
+}
+
+fn is_open_file(value: &str) -> bool {
+    ["/dev/", "/proc/"].iter().any(|start| value.starts_with(start))
+}
+
+impl Call {
+    pub fn new(whole: Invocation, cwd: &Utf8Path) -> Result<Self, String> {
+        let line = &whole.line;
+        let inputs = Vec::from_iter(line.operands().into_iter().map(String::from));
+        let usual = match (line.goal_option(), &inputs[..]) {
+            (Some((Goal::Object | Goal::Code, goal)), [source]) => usual_output(source, goal, line),
+            (Some((Goal::DeviceLink, _)), [_, ..]) if !inputs.iter().any(|it| is_source(it)) => {
+                line.own().all(|arg| arg.role != Role::Goal(Goal::Code)).then(|| "a_dlink.o".into())
+            }
+            _ => return Err("it does not compile one source to one file".into()),
         };
-        let output = match line.last("-o") {
-            Some(output) => output.to_owned(),
-            None => usual_output(source, goal, &line).ok_or("it does not name its output")?,
-        };
-        let (source, depfile) = (source.to_string(), depfile(&line, &output));
-        let call = Self { compiler, is_nvcc, args: args.to_vec(), line, source, output, depfile };
-        call.check_files(&env.cwd).map(|()| call)
+        let output =
+            line.last("-o").map(String::from).or(usual).ok_or("it does not name its output")?;
+        let (source, depfile) = (inputs[0].clone(), depfile(line, &output));
+        let call = Self { whole, source, inputs, output, depfile };
+        call.inputs.iter().try_for_each(|input| call.check_files(input, cwd)).map(|()| call)
     }
 
     /// We put new files where the compiler might write through a link, or refuse.
-    fn check_files(&self, cwd: &Utf8Path) -> Result<(), String> {
-        let source = cwd.join(&self.source);
+    fn check_files(&self, input: &str, cwd: &Utf8Path) -> Result<(), String> {
+        let source = cwd.join(input);
         let source =
             source.metadata().ok().filter(|it| it.is_file()).ok_or("its source is no file")?;
         for name in [&self.output].into_iter().chain(&self.depfile) {
@@ -98,17 +142,12 @@ impl Call {
             _ => Language::C,
         }
     }
-
-    /// The compiler that nvcc will start.
-    pub fn host_compiler(&self, env: &Env) -> String {
-        let named = self.line.last("-ccbin").or(env.get("NVCC_CCBIN")).unwrap_or("gcc");
-        if env.cwd.join(named).is_dir() { format!("{named}/gcc") } else { named.to_owned() }
-    }
 }
 
 /// In the working folder, with the source's stem.
 fn usual_output(source: &str, goal: &str, line: &Line) -> Option<String> {
-    if !is_source(source) || line.last("-x").is_some() || line.last("-emit-llvm").is_some() {
+    let is_usual = |name| ["c", "c++", "cu"].contains(&name);
+    if !line.last("-x").map_or(is_source(source), is_usual) || line.last("-emit-llvm").is_some() {
         return None;
     }
     let extension = match goal {

@@ -10,11 +10,11 @@ use gpukiln_compilers::options::Role;
 use gpukiln_toolchains::compat::Releases;
 
 use super::intake::NVCC_FLAGS;
-use super::{Compile, Reply};
+use super::one_file::{Compile, Compiled};
 
 impl Compile<'_> {
     /// `None` for a call that must stay whole. After a failure, nvcc itself must say what is wrong.
-    pub(super) fn split(&self) -> Result<Option<Reply>> {
+    pub(super) fn split(&self) -> Result<Option<Compiled>> {
         let (call, roots) = (self.call, &self.place.roots);
         let Some(toolchain) = &self.toolchain else { return Ok(None) };
         // What any other option leaves beside the output would stay in the scratch folder.
@@ -51,8 +51,10 @@ impl Compile<'_> {
         if !split.notes.is_empty() {
             return Ok(None);
         }
-        let mut timings = self.run(&split.steps)?.timings;
-        timings.sort_by_key(|timing| split.steps.iter().position(|step| step.id == timing.id));
+        let mut report = self.run(&split.steps)?;
+        report
+            .timings
+            .sort_by_key(|timing| split.steps.iter().position(|step| step.id == timing.id));
 
         if let Some(name) = &call.depfile {
             let lists =
@@ -68,9 +70,8 @@ impl Compile<'_> {
         }
         files::replace(&output, &mut File::open(&made).cannot("read", &made)?, false)?;
         let warnings = split.warnings.iter().map(|line| format!("{line}\n"));
-        let logs = timings.iter().map(|timing| self.with_real_names(&timing.log));
-        let doubt = timings.iter().find_map(|timing| timing.doubt.clone());
-        Ok(Some(Reply { stderr: warnings.chain(logs).collect(), doubt, ..Reply::default() }))
+        let logs = report.timings.iter().map(|timing| self.with_real_names(&timing.log));
+        Ok(Some(Compiled { stderr: warnings.chain(logs).collect(), ..Compiled::after(&report) }))
     }
 
     /// The steps know a file of a relocatable project as `./src/a.cu`, which leads nowhere from the

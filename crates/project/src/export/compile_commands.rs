@@ -6,14 +6,16 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Fingerprint, Result, Stamp, files};
 use gpukiln_compilers::options::{Line, Program, Role};
-use gpukiln_compilers::render;
+use gpukiln_compilers::{Language, render};
 use gpukiln_engine::{Command, Tool};
 use gpukiln_toolchains::{Cuda, Family, Setup, Source};
 use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::Export;
+use crate::parts::CmakeBuild;
 use crate::plan::{Plan, PlannedStep, StepKind};
+use crate::rehearsal::Compile;
 
 const FILE_NAME: &str = "compile_commands.json";
 
@@ -31,11 +33,12 @@ struct Entry<'a> {
     directory: &'a Utf8Path,
     file: Utf8PathBuf,
     arguments: Vec<String>,
-    output: &'a Utf8Path,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<&'a Utf8Path>,
 }
 
 pub fn compile_commands(setup: &Setup, plan: &Plan) -> Export {
-    Export::single(FILE_NAME, render(setup, plan))
+    Export::single(FILE_NAME, render(setup, plan, &plan.steps))
 }
 
 /// Makes every later build of this target and profile refresh the copy in `out`.
@@ -51,7 +54,7 @@ pub fn keep_fresh(setup: &Setup, plan: &Plan, out: &Utf8Path) -> Result<()> {
 
 /// Brings the file in the build folder and its copies up to date. Where no command has changed,
 /// this costs one pass over the arguments.
-pub fn refresh_compile_commands(setup: &Setup, plan: &Plan) -> Result<()> {
+pub fn refresh_compile_commands(setup: &Setup, plan: &Plan, steps: &[PlannedStep]) -> Result<()> {
     let work = plan.roots.absolute(&plan.roots.build);
     let copies = copies(&work).into_iter().map(|copy| plan.roots.absolute(copy));
     let paths: Vec<Utf8PathBuf> =
@@ -59,19 +62,20 @@ pub fn refresh_compile_commands(setup: &Setup, plan: &Plan) -> Result<()> {
 
     let mut hasher = blake3::Hasher::new();
     hasher.update(env!("CARGO_PKG_VERSION").as_bytes()).update(work.as_str().as_bytes());
-    for (_, command) in compiles(plan) {
+    for (_, command) in compiles(steps) {
         hasher.update(command.tool.identity.as_bytes());
         hasher.update(command.tool.path.as_str().as_bytes());
         hasher.update(command.args.join("\0").as_bytes());
     }
     let stamp = || {
-        let stamps = Vec::from_iter(paths.iter().map(|it| Stamp::of(it)));
+        let lists = parts(steps).map(|part| Stamp::of(&part.compile_list(&plan.roots.project)));
+        let stamps = Vec::from_iter(paths.iter().map(|it| Stamp::of(it)).chain(lists));
         Fingerprint::default().add(hasher.finalize().as_bytes()).add_value(&stamps).short()
     };
     if files::has_content(&work.join(STAMP), stamp().as_bytes()) {
         return Ok(());
     }
-    let text = render(setup, plan);
+    let text = render(setup, plan, steps);
     paths.iter().try_for_each(|path| files::write_for_user(path, &text))?;
     write_stand_ins(setup, &work)?;
     files::write_atomically(&work.join(STAMP), stamp())
@@ -87,13 +91,20 @@ fn write_stand_ins(setup: &Setup, work: &Utf8Path) -> Result<()> {
     needed.try_for_each(|name| files::write_if_changed(&work.join(STAND_IN_DIR).join(name), ""))
 }
 
-fn compiles(plan: &Plan) -> impl Iterator<Item = (&PlannedStep, &Command)> {
-    let compiles = plan.steps.iter().filter(|step| matches!(step.kind, StepKind::Compile { .. }));
+fn parts(steps: &[PlannedStep]) -> impl Iterator<Item = &CmakeBuild> {
+    steps.iter().filter_map(|step| match &step.kind {
+        StepKind::Part(part) => Some(&**part),
+        _ => None,
+    })
+}
+
+fn compiles(steps: &[PlannedStep]) -> impl Iterator<Item = (&PlannedStep, &Command)> {
+    let compiles = steps.iter().filter(|step| matches!(step.kind, StepKind::Compile { .. }));
     compiles.filter_map(|step| Some((step, step.command()?)))
 }
 
-fn render(setup: &Setup, plan: &Plan) -> String {
-    let entries = compiles(plan).map(|(step, command)| {
+fn render(setup: &Setup, plan: &Plan, steps: &[PlannedStep]) -> String {
+    let entries = compiles(steps).map(|(step, command)| {
         let mut args = command.args.clone();
         // A tool that replays these must not overwrite the build's own lists.
         if let (Some(_), Some(start)) = (&command.depfile, args.iter().rposition(|it| it == "-MD"))
@@ -109,7 +120,13 @@ fn render(setup: &Setup, plan: &Plan) -> String {
         }
         let cuda = setup.toolchain.cuda.as_ref().filter(|it| Arc::ptr_eq(&it.nvcc, &command.tool));
         let arguments = match cuda {
-            Some(cuda) => for_clang(setup, plan, cuda, step, &args),
+            Some(cuda) => for_clang(
+                setup,
+                plan,
+                cuda,
+                &step.inputs[0],
+                &Line::of(Program::Nvcc, &args, &plan.roots.project),
+            ),
             None => {
                 let tool = &command.tool;
                 [vec![tool.path.to_string()], tool.args.clone(), args, own_headers(setup, tool)]
@@ -117,11 +134,36 @@ fn render(setup: &Setup, plan: &Plan) -> String {
             }
         };
         let file = files::normalize(&plan.roots.absolute(&step.inputs[0]));
-        let entry =
-            Entry { directory: &plan.roots.project, file, arguments, output: &step.outputs[0] };
-        serde_json::to_string(&entry).expect("an entry is plain data")
+        Entry { directory: &plan.roots.project, file, arguments, output: Some(&step.outputs[0]) }
     });
-    format!("[\n{}\n]\n", entries.collect::<Vec<_>>().join(",\n"))
+    // As their last configuration listed them.
+    let of_parts = parts(steps).flat_map(|it| it.listed_in(&it.compile_list(&plan.roots.project)));
+    let of_parts = Vec::from_iter(of_parts.flatten());
+    let of_parts = of_parts.iter().map(|Compile { source, cwd, argv, .. }| {
+        let cuda = setup
+            .toolchain
+            .cuda
+            .as_ref()
+            .filter(|it| argv.first().is_some_and(|nvcc| it.nvcc.path == *nvcc));
+        let arguments = match cuda {
+            Some(cuda) => {
+                for_clang(setup, plan, cuda, source, &Line::of(Program::Nvcc, &argv[1..], cwd))
+            }
+            None => {
+                let compiler =
+                    setup.toolchain.host_compiler(Language::of_file(source).unwrap_or(Language::C));
+                let known = argv
+                    .iter()
+                    .filter(|&arg| Some(arg) != setup.toolchain.keep_header_paths.as_ref());
+                known.cloned().chain(own_headers(setup, compiler)).collect()
+            }
+        };
+        Entry { directory: cwd, file: source.clone(), arguments, output: None }
+    });
+    let lines = entries
+        .chain(of_parts)
+        .map(|it| serde_json::to_string(&it).expect("an entry is plain data"));
+    format!("[\n{}\n]\n", lines.collect::<Vec<_>>().join(",\n"))
 }
 
 /// Says where a managed compiler has the headers that it finds unasked, as an editor's Clang would
@@ -143,8 +185,8 @@ fn for_clang(
     setup: &Setup,
     plan: &Plan,
     cuda: &Cuda,
-    step: &PlannedStep,
-    args: &[String],
+    source: &Utf8Path,
+    line: &Line,
 ) -> Vec<String> {
     let host = &setup.toolchain.cxx;
     // conda's toolkit has the usual layout only below `targets`.
@@ -156,7 +198,7 @@ fn for_clang(
             .to_vec();
     words.extend([format!("--cuda-path={root}"), "-Wno-unknown-cuda-version".into()]);
 
-    for arg in Line::of(Program::Nvcc, args, &plan.roots.project).own() {
+    for arg in line.own() {
         match (arg.role, arg.name) {
             (Role::PassOn(Program::Gcc), _) => words.extend(arg.passed_words()),
             (Role::Macro, _) | (_, "-I") => words.push(format!("{}{}", arg.name, arg.value)),
@@ -180,6 +222,6 @@ fn for_clang(
     let cccl = cuda.include_dir.iter().map(|dir| dir.join("cccl")).filter(|dir| dir.is_dir());
     let last = cccl.chain([plan.roots.absolute(&plan.roots.build).join(STAND_IN_DIR)]);
     words.extend(last.flat_map(|dir| ["-idirafter".to_owned(), dir.to_string()]));
-    words.extend(["-c".to_owned(), render::operand(&step.inputs[0])]);
+    words.extend(["-c".to_owned(), render::operand(source)]);
     words
 }

@@ -5,6 +5,7 @@ use std::fs;
 
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Digest, IoContext, Result, files};
+use gpukiln_compilers::CudaArch;
 use gpukiln_toolchains::{Package, Prefix, Setup};
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,7 @@ impl Record {
     pub(crate) fn new<'p>(
         manifest: &Manifest,
         setup: &Setup,
+        archs: &[CudaArch],
         prefixes: impl Iterator<Item = &'p Prefix>,
     ) -> Self {
         let (about, facts) = (&manifest.project, &setup.facts);
@@ -71,7 +73,7 @@ impl Record {
             target: facts.target.clone(),
             profile: facts.profile.to_string(),
             features: facts.features.iter().cloned().collect(),
-            cuda_archs: setup.archs.iter().map(ToString::to_string).collect(),
+            cuda_archs: archs.iter().map(ToString::to_string).collect(),
             versions: facts
                 .versions
                 .iter()

@@ -4,18 +4,17 @@
 //! good enough here, so each run compiles everything again, which the cache makes cheap, and starts
 //! from an empty folder unless only C, C++ or CUDA text has changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Digest, Fingerprint, Observer, Result, files};
+use gpukiln_base::{Digest, Fingerprint, Result, files};
 use gpukiln_compilers::{Language, is_header};
 use gpukiln_engine::{Command, Commands, Step, Subbuild, SubbuildEnd, Work, depfile};
-use regex::Regex;
 
 use super::part_files::is_binary;
-use super::{Gathering, generated, prefix};
+use super::{Gathering, built_archs, generated, prefix};
 
 /// Paths are relative to the project.
 pub struct CmakeBuild {
@@ -27,8 +26,8 @@ pub struct CmakeBuild {
     pub libs: Vec<String>,
     /// Nothing uses it, so if it installs nothing, all that it builds is its result.
     pub stands_alone: bool,
-    /// The GPU architectures that it is told to build for, as in `90a`.
-    pub archs: BTreeSet<String>,
+    /// The target has a toolkit, so its objects may hold device code.
+    pub may_use_cuda: bool,
     /// Stands for the compilers that its toolchain file names.
     pub compilers: Digest,
     pub takes_job_tokens: bool,
@@ -52,29 +51,6 @@ impl CmakeBuild {
             }
         }
         key.short()
-    }
-
-    /// A project that sets `CMAKE_CUDA_ARCHITECTURES` itself overrules us without a word.
-    fn warn_of_other_archs(&self, step: &Step, build: &Utf8Path, observer: &dyn Observer) {
-        let flag = Regex::new(r"arch=compute_(\w+)").expect("the pattern is fixed");
-        let rules = files::entries(build).into_iter();
-        let rules: String = rules
-            .filter(|name| matches!(name.file_name(), Some("build.ninja" | "flags.make")))
-            .filter_map(|name| fs::read_to_string(build.join(name)).ok())
-            .collect();
-        let used: BTreeSet<String> =
-            flag.captures_iter(&rules).map(|it| it[1].to_owned()).collect();
-        let is_chosen = self.defines.contains_key("CMAKE_CUDA_ARCHITECTURES");
-        if !used.is_empty() && used != self.archs && !is_chosen {
-            let list = |archs: &BTreeSet<String>| Vec::from_iter(archs.clone()).join(", ");
-            observer.warn(&format!(
-                "{}: the project chooses its own GPU architectures ({}) instead of {}; if it has an \
-                 option for them, set that in `defines`",
-                step.subject,
-                list(&used),
-                list(&self.archs)
-            ));
-        }
     }
 
     /// The files that CMake, the compilers and the linker say they read, other than its own.
@@ -155,7 +131,6 @@ impl Subbuild for CmakeBuild {
         &self,
         step: &Step,
         root: &Utf8Path,
-        observer: &dyn Observer,
         commands: &mut dyn Commands,
     ) -> Result<SubbuildEnd> {
         let (work, began) = (root.join(&self.work), SystemTime::now());
@@ -181,7 +156,6 @@ impl Subbuild for CmakeBuild {
             generated::record(root, &self.work, &self.source, || {
                 commands.configure(&self.configure)
             })?;
-            self.warn_of_other_archs(step, &build, observer);
         }
         let configured = configuration();
         // A build that fails or is killed may leave anything behind.
@@ -191,6 +165,9 @@ impl Subbuild for CmakeBuild {
             self.keep_going.iter().filter(|_| commands.keeps_going()).map(|it| it.to_string()),
         );
         let log = commands.run(&build_all)?;
+        if self.may_use_cuda {
+            built_archs::record(&work)?;
+        }
         files::remove_own(&work.join("stage"))?;
         commands.run(&self.install)?;
         files::write_atomically(

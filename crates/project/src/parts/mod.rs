@@ -1,6 +1,7 @@
 //! `[cmake.*]` parts. One step builds a part and installs it into a prefix in the build folder.
 //! Products then use that prefix as they would any dependency's.
 
+mod built_archs;
 mod cmake_build;
 mod compiles;
 mod generated;
@@ -9,9 +10,11 @@ pub mod link_launcher;
 pub mod part_files;
 mod prefix;
 
+use std::collections::BTreeSet;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, Observer, Pattern, Result, Text, files};
-use gpukiln_compilers::{Flags, Language, Link, is_header};
+use gpukiln_compilers::{CudaArch, Flags, Language, Link, gpu_code, is_header};
 use gpukiln_toolchains::handoff::Additions;
 use gpukiln_toolchains::{Dependencies, Dependency, Request, Scope, Setup};
 
@@ -113,6 +116,32 @@ impl Part {
              {PLACEHOLDER}; if it needs the folder, say where the tree will lie with `--prefix DIR`",
             self.name
         ));
+    }
+
+    /// The GPU architectures of its last build.
+    pub fn built_archs(&self, root: &Utf8Path) -> BTreeSet<CudaArch> {
+        built_archs::read(&root.join(&self.work))
+    }
+
+    /// Points out that it built for others than those that were `asked`, unless `defines` chose them.
+    pub fn warn_of_other_archs(
+        &self,
+        root: &Utf8Path,
+        asked: &[CudaArch],
+        observer: &dyn Observer,
+    ) {
+        let built = self.built_archs(root);
+        let is_chosen =
+            self.settings.defines.keys().any(|name| name.as_str() == "CMAKE_CUDA_ARCHITECTURES");
+        if !built.is_empty() && !is_chosen && !gpu_code::are_alike(&built, asked) {
+            observer.warn(&format!(
+                "[cmake.{}] chooses its own GPU architectures ({}) instead of {}; if it has an \
+                 option for them, set that in `defines`",
+                self.name,
+                gpu_code::list(&built),
+                gpu_code::list(asked)
+            ));
+        }
     }
 
     /// The words that link its `libs`, in whichever form it builds them.

@@ -9,7 +9,7 @@ use gpukiln_base::{Fingerprint, Result, Variables, Version, files};
 use gpukiln_compilers::{Profile, render};
 use gpukiln_engine::{Action, Command, Step, Tool};
 use gpukiln_toolchains::Store;
-use gpukiln_toolchains::handoff::{Additions, cmake_quote};
+use gpukiln_toolchains::handoff::{Additions, CLIENT, cmake_quote};
 
 use super::kind::StepKind;
 use super::{Planner, library_path};
@@ -119,7 +119,7 @@ impl Planner<'_> {
             defines,
             libs: self.scope.expand_all(&part.settings.libs)?,
             stands_alone: !self.project.manifest.uses_part(name),
-            archs: setup.archs.iter().map(|arch| arch.name()).collect(),
+            may_use_cuda: toolchain.cuda.is_some(),
             compilers: Fingerprint::default()
                 .add_all(compilers.map(|tool| tool.identity.as_bytes()))
                 .finish(),
@@ -212,6 +212,7 @@ impl Planner<'_> {
             ),
             ("CMAKE_INSTALL_PREFIX", prefix),
             ("CMAKE_INSTALL_LIBDIR", "lib"),
+            ("CMAKE_EXPORT_COMPILE_COMMANDS", "ON"),
             // A run path that is patched at install time leaves the length of the old one behind.
             ("CMAKE_BUILD_WITH_INSTALL_RPATH", "ON"),
             ("CMAKE_INSTALL_RPATH", &run_paths::usual(facts.platform.os).join(";")),
@@ -257,6 +258,8 @@ impl Planner<'_> {
             env.extend(changes.filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
             self.plan.environments.push(environment);
         }
+        // What a project compiles by other means than CMake's rules is watched as its own work.
+        env.insert(CLIENT.into(), String::new());
         env.insert("GPUKILN_HOME".into(), context.home.to_string());
         env.insert("GPUKILN_BASE_DIR".into(), self.project.root.to_string());
         if self.selection.no_shared_cicc {

@@ -9,6 +9,9 @@ use super::Selection;
 use crate::manifest::Settings;
 use crate::project::Project;
 
+/// conda-forge has no compiler of an earlier release.
+const OLDEST_MANAGED_CUDA: u64 = 12;
+
 pub struct Demands<'a> {
     pub context: &'a Context,
     pub project: &'a Project,
@@ -101,11 +104,31 @@ impl Demands<'_> {
                 Ok(Verdict { warnings: [error.message().to_owned()].into(), ..Verdict::default() })
             }
             Err(error) => {
-                let error = self.managed_alternative(demands).into_iter().fold(error, Error::hint);
+                let others =
+                    [self.other_toolkit(facts, demands), self.managed_alternative(demands)];
+                let error = others.into_iter().flatten().fold(error, Error::hint);
                 Err(error.hint("`--allow-unsupported` tries it anyway"))
             }
             verdict => verdict,
         }
+    }
+
+    /// The managed toolkit nearest to this one that suits the machine's compiler, as a hint.
+    fn other_toolkit(&self, facts: &Facts, demands: &compat::Demands<'_>) -> Option<String> {
+        let (recipes, refused) = (&self.project.recipes, facts.cuda()?.truncated(2));
+        let (base, _) =
+            self.target.name.split_once("+cuda").filter(|_| self.target.has_managed_cuda())?;
+        let releases = compat::Releases::load(recipes).ok()?;
+        let versions = releases.all.iter().map(|release| &release.version);
+        let versions = versions.filter(|version| version.major() >= OLDEST_MANAGED_CUDA);
+        let (older, newer): (Vec<_>, Vec<_>) =
+            versions.filter(|it| **it != refused).partition(|it| **it < refused);
+        let cuda = newer.into_iter().chain(older.into_iter().rev()).find(|&version| {
+            let mut facts = facts.clone();
+            facts.versions.insert("cuda".into(), version.clone());
+            compat::check(recipes, &facts, compat::Installed::default(), demands).is_ok()
+        })?;
+        Some(format!("`--target {base}+cuda{cuda}` suits this machine's compiler"))
     }
 
     /// A target that needs nothing installed by hand and meets the demands, as a hint.

@@ -96,6 +96,12 @@ impl<'a> Session<'a> {
         let mut supply = Supply::new(context, project, &target, &selection.with)?;
         let demands = demands::Demands { context, project, target: &target, selection };
         demands.refuse_before_download(&facts)?;
+        if target.has_managed_cuda() {
+            let prefixes = supply.toolchain(Provision::Assume)?;
+            if !prefixes.iter().all(Prefix::is_installed) {
+                demands.judge(&supply.workshop(&prefixes).facts_of_compiler(&facts)?, None)?;
+            }
+        }
 
         let prefixes = supply.toolchain(provision)?;
         let workshop = supply.workshop(&prefixes);

@@ -1,4 +1,4 @@
-//! Which dependency a header belongs to.
+//! Which dependency a header or a library belongs to.
 
 use globset::GlobSet;
 use gpukiln_base::{Error, Result, globs};
@@ -8,8 +8,15 @@ use regex::Regex;
 use crate::layer::Conditional;
 use crate::recipes::{DependencyRecipe, Recipes, Shelf};
 
-/// Patterns of headers, each with the name of the recipe that has them.
-pub struct Providers(Vec<(GlobSet, String)>);
+pub struct Providers(Vec<Provider>);
+
+struct Provider {
+    name: String,
+    headers: GlobSet,
+    /// What follows `-l`, and what pkg-config and CMake call it, in lower case.
+    libraries: Vec<String>,
+    needs_cuda: bool,
+}
 
 impl Providers {
     pub fn new(recipes: &Recipes) -> Result<Self> {
@@ -22,18 +29,41 @@ impl Providers {
             if layers.iter().any(|it| it.bundled.is_some() || it.link == Some(Linkage::None)) {
                 continue;
             }
-            for layer in layers {
-                let patterns =
-                    layer.header.iter().map(|header| &header.value).chain(&layer.headers);
-                all.extend(globs(patterns.map(String::as_str)).map(|set| (set, name.clone())));
-            }
+            let headers = layers
+                .iter()
+                .flat_map(|it| it.header.iter().map(|it| &it.value).chain(&it.headers));
+            let libraries = layers.iter().flat_map(|it| {
+                let linked = it.libs.iter().chain(&it.static_libs).flatten();
+                linked.chain(&it.pkg_config).chain(&it.also_called).map(|name| name.to_lowercase())
+            });
+            all.extend(globs(headers.map(String::as_str)).map(|headers| Provider {
+                headers,
+                libraries: libraries.chain([name.clone()]).collect(),
+                needs_cuda: recipe.needs_cuda(),
+                name,
+            }));
         }
         Ok(Self(all))
     }
 
     /// `header` is as `#include` names it.
     pub fn of(&self, header: &str) -> Option<&str> {
-        self.0.iter().find(|(pattern, _)| pattern.is_match(header)).map(|(_, name)| name.as_str())
+        self.0.iter().find(|it| it.headers.is_match(header)).map(|it| it.name.as_str())
+    }
+
+    /// As `--with` takes it: `boost:thread` for `boost_thread`.
+    pub fn of_library(&self, library: &str) -> Option<String> {
+        let library = library.to_lowercase();
+        self.0.iter().find_map(|Provider { name, libraries, .. }| {
+            libraries.iter().find_map(|known| match known.strip_suffix("${component}") {
+                Some(start) => Some(format!("{name}:{}", library.strip_prefix(start)?)),
+                None => (*known == library).then(|| name.clone()),
+            })
+        })
+    }
+
+    pub fn needs_cuda(&self, name: &str) -> bool {
+        self.0.iter().any(|it| it.name == name && it.needs_cuda)
     }
 
     /// Names the cure of a compile that failed for want of a header.

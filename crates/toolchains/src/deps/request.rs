@@ -47,6 +47,8 @@ impl Catalog<'_> {
             None if spec.is_inline() => DependencyRecipe::default(),
             None => return Err(name.unknown("dependency", self.recipes.names(Shelf::Dependencies))),
         };
+        let is_replaced = written.replaceable == Some(true) && spec.is_inline();
+        let written = if is_replaced { DependencyRecipe::default() } else { written };
         if is_own {
             let known = self.recipes.vocabulary(self.project);
             written
@@ -95,7 +97,9 @@ impl Catalog<'_> {
         if spec.managed_when.as_ref().is_some_and(|when| when.holds(&facts)) {
             return Source::Managed;
         }
+        let with_toolkit = self.target.has_managed_cuda() && recipe.needs_cuda();
         (spec.source.or_else(|| recipe.select(&facts)?.source))
+            .or(with_toolkit.then_some(Source::Managed))
             .unwrap_or(self.target.dependency_source())
     }
 

@@ -13,6 +13,8 @@ use crate::setup::Setup;
 pub struct Additions<'a> {
     pub setup: &'a Setup,
     pub dependencies: Vec<&'a Dependency>,
+    /// The setup's architectures replace those that the build names.
+    pub forces_archs: bool,
     flags: Flags,
     ldflags: Vec<String>,
 }
@@ -28,7 +30,7 @@ impl<'a> Additions<'a> {
         let toolkit = setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.include_dir);
         let built_in = &setup.toolchain.cc.include_dirs;
         flags.system_includes.extend(toolkit.filter(|dir| !built_in.contains(dir)).cloned());
-        Self { setup, dependencies, flags, ldflags: vec![] }
+        Self { setup, dependencies, forces_archs: false, flags, ldflags: vec![] }
     }
 
     /// With flags that the user has for this one build.
@@ -36,6 +38,10 @@ impl<'a> Additions<'a> {
         self.flags.add(flags);
         self.ldflags.extend_from_slice(ldflags);
         self
+    }
+
+    pub fn forcing_archs(self, forces_archs: bool) -> Self {
+        Self { forces_archs, ..self }
     }
 
     /// With every dependency of the setup.

@@ -41,4 +41,4 @@ if [ "$has_input" ] && [ ! "$stops_early" ]; then
     [ "$has_openmp" ] && set -- "$@" @RUNTIME@
     set -- "$@" @LINK@
 fi
-exec @COMMAND@ "$@"
+

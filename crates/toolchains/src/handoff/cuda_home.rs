@@ -4,9 +4,10 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::Arch;
+use serde_json::json;
 
 use super::{Additions, Entry, Tree};
-use crate::deps::CUDA_RUNTIME;
 use crate::toolchain::Cuda;
 
 /// What builds take from a toolkit's root, besides nvcc, the headers and the libraries.
@@ -28,22 +29,55 @@ const LINKED: &[&str] = &[
     "version.txt",
 ];
 
-/// Everything but `bin/nvcc`.
-pub fn lay_out(additions: &Additions<'_>, cuda: &Cuda, home: &Utf8Path, tree: &mut Tree) {
+/// Everything but `bin/nvcc`. `merged` is where [`merge_libraries`] has put the rest.
+pub fn lay_out(
+    additions: &Additions<'_>,
+    cuda: &Cuda,
+    merged: &Utf8Path,
+    home: &Utf8Path,
+    tree: &mut Tree,
+) {
     for name in LINKED.iter().filter(|name| cuda.root.join(name).exists()) {
         tree.insert(home.join(name), Entry::Link(cuda.root.join(name)));
     }
+    let target = match additions.setup.facts.platform.arch {
+        Arch::X86_64 => "targets/x86_64-linux",
+        Arch::Aarch64 => "targets/sbsa-linux",
+    };
+    for (name, source) in [("include", "include"), ("lib", "lib"), ("lib64", "lib")] {
+        tree.insert(home.join(name), Entry::Link(merged.join(source)));
+        tree.insert(home.join(target).join(source), Entry::Link(merged.join(source)));
+    }
+    let version = cuda.version.to_string();
+    let about = json!({ "cuda": { "name": "CUDA SDK", "version": version } });
+    tree.entry(home.join("version.json")).or_insert(Entry::Text(format!("{about:#}\n")));
+    // CUPTI alone has a place of its own.
+    let cupti = additions.dependencies.iter().any(|it| it.request.name.as_str() == "cupti");
+    if cupti && !tree.contains_key(&home.join("extras")) {
+        for (name, source) in [("include", "include"), ("lib64", "lib")] {
+            tree.insert(home.join("extras/CUPTI").join(name), Entry::Link(merged.join(source)));
+        }
+    }
+}
+
+/// `include` and `lib` below `root`, with the files of the toolkit and of NVIDIA's libraries.
+pub fn merge_libraries(additions: &Additions<'_>, cuda: &Cuda, root: &Utf8Path) -> Tree {
+    let mut tree = Tree::new();
     // cuBLAS and its like come apart from the compiler, but belong in the same folders.
-    let libraries = additions.dependencies.iter().filter(|dependency| {
-        let mut required = dependency.request.recipe.requires.iter();
-        dependency.prefix.is_some() && required.any(|name| name.as_str() == CUDA_RUNTIME)
-    });
+    let libraries = additions
+        .dependencies
+        .iter()
+        .filter(|it| it.prefix.is_some() && it.request.recipe.needs_cuda());
     let includes = libraries.clone().flat_map(|library| &library.flags.system_includes);
-    merge(&home.join("include"), cuda.include_dir.iter().chain(includes).cloned().collect(), tree);
+    merge(
+        &root.join("include"),
+        cuda.include_dir.iter().chain(includes).cloned().collect(),
+        &mut tree,
+    );
     let lib_dirs = libraries.flat_map(|library| library.lib_dirs.iter().cloned());
     let lib_dirs = additions.toolkit_libraries().into_iter().chain(lib_dirs);
-    merge(&home.join("lib64"), lib_dirs.filter(|dir| !dir.ends_with("stubs")).collect(), tree);
-    tree.insert(home.join("lib"), Entry::Link("lib64".into()));
+    merge(&root.join("lib"), lib_dirs.filter(|dir| !dir.ends_with("stubs")).collect(), &mut tree);
+    tree
 }
 
 /// Makes `at` show all of `sources` with as few links as it takes. Of two files the first wins.

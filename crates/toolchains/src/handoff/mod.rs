@@ -22,8 +22,29 @@ use crate::packages::{Prefix, Store};
 
 /// Starts the name of each environment's folder among the installed prefixes.
 const PREFIX_NAME: &str = "env";
+/// In that folder: for each compiler's script, a link of the same name to the compiler.
+const BEHIND: &str = "compilers";
 
-#[derive(Debug, serde::Serialize)]
+/// Names the gpukiln that the scripts hand their calls to. Empty, it sends them to the compiler.
+pub const CLIENT: &str = "GPUKILN_CLIENT";
+/// Set by a script for that gpukiln.
+pub const SCRIPT: &str = "GPUKILN_SCRIPT";
+
+pub fn is_in_environment(path: &Utf8Path) -> bool {
+    let is_one = |dir: &Utf8Path| {
+        dir.file_name().is_some_and(|name| name.starts_with(PREFIX_NAME))
+            && dir.join(BEHIND).is_dir()
+    };
+    path.is_absolute() && path.ancestors().any(is_one)
+}
+
+/// The compiler that `program` is our script for.
+pub fn compiler_behind(program: &Utf8Path) -> Option<Utf8PathBuf> {
+    let script = Some(files::real_path(program)).filter(|it| is_in_environment(it))?;
+    script.parent()?.with_file_name(BEHIND).join(script.file_name()?).read_link_utf8().ok()
+}
+
+#[derive(Debug)]
 enum Entry {
     Script(String),
     Text(String),
@@ -35,23 +56,39 @@ type Tree = BTreeMap<Utf8PathBuf, Entry>;
 /// A folder of wrappers and links, and the variables that lead another build system to it.
 pub struct Environment {
     pub changes: Changes,
-    prefix: Prefix,
-    tree: Tree,
+    folders: Vec<(Prefix, Tree)>,
 }
 
 impl Environment {
     pub fn install(&self, context: &Context) -> Result<()> {
-        Store::new(context).fill(&self.prefix, || {
-            self.tree.iter().try_for_each(|(path, entry)| match entry {
-                Entry::Script(text) => files::write_executable(path, text),
-                Entry::Text(text) => files::write_atomically(path, text),
-                Entry::Link(to) => {
-                    files::create_parent(path)?;
-                    symlink(to, path).cannot("create", path)
-                }
-            })
-        })
+        let write = |(path, entry): (&Utf8PathBuf, &Entry)| match entry {
+            Entry::Script(text) => files::write_executable(path, text),
+            Entry::Text(text) => files::write_atomically(path, text),
+            Entry::Link(to) => {
+                files::create_parent(path)?;
+                symlink(to, path).cannot("create", path)
+            }
+        };
+        let fill = |(prefix, tree): &(Prefix, Tree)| {
+            Store::new(context).fill(prefix, || tree.iter().try_for_each(write))
+        };
+        self.folders.iter().try_for_each(fill)
     }
+}
+
+/// A folder that is named after what `tree` puts in it, alike in every `GPUKILN_HOME`. So a build
+/// that has recorded its paths keeps working, and parallel runs never collide.
+fn folder(context: &Context, name: &str, tree: impl Fn(&Utf8Path) -> Tree) -> (Prefix, Tree) {
+    let mut contents = Fingerprint::default();
+    contents.add(format!("{:?}", tree("".as_ref())).replace(context.home.as_str(), "~"));
+    let prefix = Store::new(context).named(name, &contents, vec![]);
+    let tree = tree(&prefix.path);
+    (prefix, tree)
+}
+
+/// The link through which scripts find gpukiln when no `exec` names it.
+fn client(context: &Context) -> Utf8PathBuf {
+    context.home.join("client")
 }
 
 /// Where things are in an environment's folder.
@@ -69,24 +106,32 @@ impl Additions<'_> {
         toolchain_file::toolchain_file(self, None)
     }
 
-    /// The wrappers, `CUDA_HOME` and the toolchain file. Their folder is named after its contents,
-    /// so a build that has recorded its paths keeps working, and parallel runs never collide.
+    /// The wrappers, `CUDA_HOME` and the toolchain file.
     pub fn environment(&self, context: &Context) -> Environment {
-        let mut contents = Fingerprint::default();
-        contents.add_value(&self.tree(&self.layout("".as_ref())));
-        let prefix = Store::new(context).named(PREFIX_NAME, &contents, vec![]);
-        let layout = self.layout(&prefix.path);
-        Environment {
-            changes: variables::changes(self, &layout, &context.env),
-            tree: self.tree(&layout),
-            prefix,
-        }
+        // Apart from the rest, so that no option of `exec` changes the paths of the headers.
+        let toolkit = (self.setup.toolchain.cuda.as_ref()).map(|cuda| {
+            folder(context, "toolkit", |root| cuda_home::merge_libraries(self, cuda, root))
+        });
+        let merged = toolkit.as_ref().map(|(prefix, _)| &*prefix.path);
+        let own = folder(context, PREFIX_NAME, |root| {
+            self.tree(&self.layout(root), merged, &client(context))
+        });
+        let changes = variables::changes(self, &self.layout(&own.0.path), &context.env);
+        Environment { changes, folders: toolkit.into_iter().chain([own]).collect() }
     }
 
     /// Installs the environment, and returns the variables that lead to it.
     pub fn variables(&self, context: &Context) -> Result<Changes> {
-        let environment = self.environment(context);
-        environment.install(context).map(|()| environment.changes)
+        let (environment, link) = (self.environment(context), client(context));
+        environment.install(context)?;
+        if let Some(program) = &context.launcher
+            && link.read_link_utf8().ok().as_ref() != Some(program)
+        {
+            // Without it, compiles outside `exec` are only not cached.
+            _ = std::fs::remove_file(&link);
+            _ = symlink(program, &link);
+        }
+        Ok(environment.changes)
     }
 
     fn layout(&self, root: &Utf8Path) -> Layout {
@@ -101,26 +146,32 @@ impl Additions<'_> {
         }
     }
 
-    fn tree(&self, layout: &Layout) -> Tree {
+    fn tree(&self, layout: &Layout, merged: Option<&Utf8Path>, client: &Utf8Path) -> Tree {
         let Layout { root, cc, cxx, cuda_home, toolchain_file } = layout;
         let (setup, mut tree) = (self.setup, Tree::new());
         // A Makefile that says `gcc` means the compiler, as it does on a Mac.
         for (language, own, aliases) in
             [(Language::C, cc, ["cc", "gcc"]), (Language::Cxx, cxx, ["c++", "g++"])]
         {
-            if setup.toolchain.host_compiler(language).path.is_absolute() {
+            let real = &setup.toolchain.host_compiler(language).path;
+            if real.is_absolute() {
                 let link = || Entry::Link(own.file_name().unwrap_or_default().into());
                 tree.extend(aliases.map(|alias| (own.with_file_name(alias), link())));
-                tree.insert(own.clone(), Entry::Script(wrappers::compiler(self, language)));
+                tree.insert(own.clone(), Entry::Script(wrappers::compiler(self, language, client)));
+                let behind = root.join(BEHIND).join(own.file_name().unwrap_or_default());
+                tree.insert(behind, Entry::Link(real.clone()));
             }
         }
         if setup.facts.source == Source::Managed {
             let tools = self.binary_tools().into_iter();
             tree.extend(tools.map(|(name, path)| (root.join("bin").join(name), Entry::Link(path))));
         }
-        if let Some(cuda) = &setup.toolchain.cuda {
-            tree.insert(cuda_home.join("bin/nvcc"), Entry::Script(wrappers::nvcc(self, cuda, cxx)));
-            cuda_home::lay_out(self, cuda, cuda_home, &mut tree);
+        if let Some((cuda, merged)) = setup.toolchain.cuda.as_ref().zip(merged) {
+            tree.insert(
+                cuda_home.join("bin/nvcc"),
+                Entry::Script(wrappers::nvcc(self, cuda, cxx, client)),
+            );
+            cuda_home::lay_out(self, cuda, merged, cuda_home, &mut tree);
         }
         let text = toolchain_file::toolchain_file(self, Some(Wrapped { cc, cxx, cuda_home }));
         tree.insert(toolchain_file.clone(), Entry::Text(text));

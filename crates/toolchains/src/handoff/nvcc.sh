@@ -1,10 +1,7 @@
-#!/bin/sh
-# Written by gpukiln: a target's nvcc, with its host compiler and its fixes.
-
 # nvcc warns when it is given two host compilers, so the build's own choice stands alone.
+has_host=''
 for word do
-    case $word in
-    -ccbin | -ccbin=* | --compiler-bindir | --compiler-bindir=*) exec @COMMAND@ "$@" ;;
-    esac
+    case $word in -ccbin | -ccbin=* | --compiler-bindir | --compiler-bindir=*) has_host=yes ;; esac
 done
-exec @COMMAND@ -ccbin @HOST_COMPILER@ "$@"
+[ "$has_host" ] || set -- -ccbin @HOST_COMPILER@ "$@"
+

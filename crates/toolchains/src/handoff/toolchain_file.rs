@@ -32,6 +32,7 @@ pub fn toolchain_file(additions: &Additions<'_>, wrapped: Option<Wrapped<'_>>) -
     }
     file.search_paths();
     file.openmp();
+    file.boost();
     file.fixes();
     file.text
 }
@@ -203,6 +204,13 @@ impl File<'_> {
             self.preset(&format!("OpenMP_{language}_LIB_NAMES"), "omp");
         }
         self.preset("OpenMP_omp_LIBRARY", library);
+    }
+
+    fn boost(&mut self) {
+        let mut dependencies = self.additions.dependencies.iter();
+        if dependencies.any(|it| it.request.name.as_str() == "boost" && it.prefix.is_some()) {
+            self.text += concat!("\n", include_str!("shared_boost.cmake"));
+        }
     }
 
     fn fixes(&mut self) {

@@ -6,10 +6,13 @@ use gpukiln_compilers::{Language, render};
 use super::Additions;
 use crate::toolchain::Cuda;
 
-const COMPILER: &str = include_str!("compiler.sh");
-const NVCC: &str = include_str!("nvcc.sh");
+const COMPILER: &str = concat!(include_str!("compiler.sh"), include_str!("hand_over.sh"));
+const NVCC_HEAD: &str =
+    "#!/bin/sh\n# Written by gpukiln: a target's nvcc, with its host compiler and its fixes.\n\n";
+const FORCE_ARCHS: &str = include_str!("force_archs.sh");
+const NVCC: &str = concat!(include_str!("nvcc.sh"), include_str!("hand_over.sh"));
 
-pub fn compiler(additions: &Additions<'_>, language: Language) -> String {
+pub fn compiler(additions: &Additions<'_>, language: Language, client: &Utf8Path) -> String {
     let path = &additions.setup.toolchain.host_compiler(language).path;
     let command = [vec![path.to_string()], additions.compile_args(language)].concat();
     let link = [additions.link_args(), additions.run_path_args()].concat();
@@ -19,13 +22,39 @@ pub fn compiler(additions: &Additions<'_>, language: Language) -> String {
     );
     fill(
         COMPILER,
-        &[("COMMAND", command), ("LINK", link), ("OPENMP", openmp), ("RUNTIME", runtime)],
+        &[
+            ("COMMAND", command),
+            ("LINK", link),
+            ("OPENMP", openmp),
+            ("RUNTIME", runtime),
+            ("CLIENT", vec![client.to_string()]),
+        ],
     )
 }
 
-pub fn nvcc(additions: &Additions<'_>, cuda: &Cuda, host_compiler: &Utf8Path) -> String {
+pub fn nvcc(
+    additions: &Additions<'_>,
+    cuda: &Cuda,
+    host_compiler: &Utf8Path,
+    client: &Utf8Path,
+) -> String {
     let command = [vec![cuda.nvcc.path.to_string()], additions.compile_args(Language::Cuda)];
-    fill(NVCC, &[("COMMAND", command.concat()), ("HOST_COMPILER", vec![host_compiler.to_string()])])
+    let archs = &additions.setup.archs;
+    let forced = archs.first().filter(|_| additions.forces_archs).map(|oldest| {
+        let values = [
+            ("ALL", render::gencodes(archs, false)),
+            ("LTO", render::gencodes(archs, true)),
+            ("PTX", vec![format!("-arch=compute_{}", oldest.name())]),
+            ("CUBIN", vec![format!("-arch=sm_{}", oldest.name())]),
+        ];
+        fill(FORCE_ARCHS, &values)
+    });
+    let values = [
+        ("COMMAND", command.concat()),
+        ("HOST_COMPILER", vec![host_compiler.to_string()]),
+        ("CLIENT", vec![client.to_string()]),
+    ];
+    [NVCC_HEAD, &forced.unwrap_or_default(), &fill(NVCC, &values)].concat()
 }
 
 /// Replaces each `@NAME@` in one pass, so that no value is searched for another name.

@@ -7,6 +7,7 @@ use gpukiln_compilers::Linkage;
 use serde::Deserialize;
 
 use crate::condition::Condition;
+use crate::deps::CUDA_RUNTIME;
 use crate::facts::Source;
 use crate::{conditional, layered};
 
@@ -23,6 +24,10 @@ layered! {
         pub unavailable: Option<Text>,
         /// How to get it when the system lacks it.
         pub hint: Option<Text>,
+        /// Further names of its libraries, and CMake's for it, by which advice knows it.
+        pub also_called: Vec<Text>,
+        /// An entry of `[dependencies]` that says how to get it takes this recipe's place as a whole.
+        pub replaceable: Option<bool>,
         /// Dependencies that come with it.
         pub requires: Vec<Text>,
 
@@ -92,6 +97,13 @@ layered! {
     }
 }
 conditional!(DependencyRecipe);
+
+impl DependencyRecipe {
+    /// Whether it is one of the libraries that go with a toolkit.
+    pub fn needs_cuda(&self) -> bool {
+        self.requires.iter().any(|name| name.as_str() == CUDA_RUNTIME)
+    }
+}
 
 /// How to read a version off `header`.
 #[derive(Clone, Debug, Default, Deserialize)]

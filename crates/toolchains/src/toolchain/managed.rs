@@ -1,19 +1,34 @@
 //! A toolchain from conda-forge: which sets it has, and where its programs are in them.
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, Result, Text};
 
 use super::{Located, Workshop};
-use crate::facts::Facts;
+use crate::facts::{Facts, Source};
 use crate::layer::{Conditional, Layer};
 use crate::packages::{PackageSet, Role};
 use crate::recipes::{CompilerRules, Target};
 use crate::scope::Scope;
 
+/// The name of the toolkit's package set.
+const TOOLKIT: &str = "cuda";
+
+/// The rules that a managed target with these facts has for its toolkit alone.
+fn toolkit_rules(rules: &CompilerRules, facts: &Facts) -> CompilerRules {
+    let managed = Facts { source: Source::Managed, ..facts.clone() };
+    let CompilerRules { mut parts, tools, .. } = rules.select(&managed).unwrap_or_default();
+    parts.retain(|name, _| name.as_str() == TOOLKIT);
+    CompilerRules { parts, tools, ..CompilerRules::default() }
+}
+
 /// What to install for the target's compilers; nothing for those of the system.
 pub fn package_sets(target: &Target, rules: &CompilerRules) -> Result<Vec<PackageSet>> {
     let facts = target.declared_facts();
-    let (rules, scope) = (rules.select(&facts).unwrap_or_default(), Scope::of(&facts));
+    let rules = match target.has_managed_cuda() {
+        true => toolkit_rules(rules, &facts),
+        false => rules.select(&facts).unwrap_or_default(),
+    };
+    let scope = Scope::of(&facts);
     if let Some(reason) = &rules.unavailable {
         let message =
             format!("{} cannot be built on this machine: {}", target.name, scope.expand(reason)?);
@@ -45,6 +60,16 @@ pub fn package_sets(target: &Target, rules: &CompilerRules) -> Result<Vec<Packag
 }
 
 impl Workshop<'_> {
+    /// For a system target that installs its toolkit.
+    pub(super) fn managed_nvcc(&self, facts: &Facts) -> Result<Option<Utf8PathBuf>> {
+        if !self.target.has_managed_cuda() {
+            return Ok(None);
+        }
+        let (nvcc, (_, scope)) =
+            (toolkit_rules(self.rules, facts).tools.nvcc, self.rules_for(facts));
+        nvcc.map(|nvcc| scope.expand(&nvcc).map(Into::into)).transpose()
+    }
+
     pub(super) fn locate_managed(&self, facts: &Facts, sdk: Option<&Utf8Path>) -> Result<Located> {
         let (mut rules, scope) = self.rules_for(facts);
         rules.tools.add(&self.target.recipe.tools);

@@ -29,7 +29,13 @@ impl Workshop<'_> {
         let (rules, _) = self.rules_for(facts);
         let env = self.environment(facts)?;
         let mut reasons = Vec::new();
-        let cuda = self.find_cuda(&rules, &env, &mut reasons)?;
+        let cuda = match self.managed_nvcc(facts)?.zip(facts.cuda()) {
+            Some((nvcc, version)) => {
+                reasons.push("the toolkit is the one that gpukiln.lock names".into());
+                Some(Cuda::assume(&nvcc, version))
+            }
+            None => self.find_cuda(&rules, &env, &mut reasons)?,
+        };
         let args = self.compiler_args(facts, sdk)?;
 
         let (mut first, mut seen) = (None, IndexSet::new());
@@ -85,6 +91,14 @@ impl Workshop<'_> {
         })
     }
 
+    /// `declared` with the versions of the machine's compiler, before any toolkit is there.
+    pub fn facts_of_compiler(&self, declared: &Facts) -> Result<Facts> {
+        let (located, mut facts) = (self.locate_system(declared, None)?, declared.clone());
+        Compiler::probe(self, &located.cc, Language::C, &self.environment(declared)?)?
+            .record_in(&mut facts);
+        Ok(facts)
+    }
+
     /// What the tools would be called, if they were here.
     pub(super) fn usual_names(&self, facts: &Facts, sdk: Option<&Utf8Path>) -> Result<Located> {
         let (rules, _) = self.rules_for(facts);
@@ -103,7 +117,7 @@ impl Workshop<'_> {
             cc: [vec![name(&tools.cc, cc)], args.clone()].concat(),
             cxx: [vec![name(&tools.cxx, cxx)], args].concat(),
             ar: name(&tools.ar, "ar").into(),
-            nvcc: Some(name(&tools.nvcc, "nvcc").into()),
+            nvcc: self.managed_nvcc(facts)?.or_else(|| Some(name(&tools.nvcc, "nvcc").into())),
             reasons: vec![],
         })
     }

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 
 use gpukiln_base::{Error, Event, Observer, Result};
 use gpukiln_diagnose::doctor;
-use gpukiln_diagnose::explain::{Diagnosis, Explainer};
-use gpukiln_project::Project;
-use gpukiln_toolchains::{Recipes, Shelf};
+use gpukiln_diagnose::explain::{Diagnosis, Explainer, under_exec};
+use gpukiln_project::{Project, Session};
+use gpukiln_toolchains::{Facts, Recipes, Shelf};
 use serde_json::json;
 
 use crate::cli::App;
@@ -72,17 +72,29 @@ const HOW_TO_GIVE_A_LOG: &str = "name a log file, or pipe one in: `make 2>&1 | g
 pub fn diagnose(app: &App, log: &str) -> serde_json::Value {
     let project = app.project_or_empty().ok();
     let facts = project.and_then(|it| doctor::facts(&app.context, &it, &app.shared.selection()));
-    let explain = |recipes: &Recipes| {
-        Explainer::new(recipes)?.explain(log.as_bytes(), "the log", facts.as_ref())
-    };
+    show(app, &known_failures(app, facts.as_ref(), log))
+}
+
+/// The same, with the flags of `exec` for cures.
+pub fn diagnose_under_exec(app: &App, session: &Session<'_>, log: &str) -> serde_json::Value {
+    let known = known_failures(app, Some(session.facts()), log);
+    show(app, &under_exec::advise(session, log, known))
+}
+
+fn known_failures(app: &App, facts: Option<&Facts>, log: &str) -> Vec<Diagnosis> {
+    let explain =
+        |recipes: &Recipes| Explainer::new(recipes)?.explain(log.as_bytes(), "the log", facts);
     // A faulty recipe must not take the place of the failure that the user is here for.
     let diagnoses = explain(&recipes(app)).or_else(|error| {
         let warning = format!("{}; `gpukiln explain --check` shows where", error.message());
         app.terminal.notify(Event::Warning(&warning));
         explain(&Recipes::default())
     });
-    let diagnoses = diagnoses.unwrap_or_default();
-    for found in &diagnoses {
+    diagnoses.unwrap_or_default()
+}
+
+fn show(app: &App, diagnoses: &[Diagnosis]) -> serde_json::Value {
+    for found in diagnoses {
         app.terminal.say(&format!("\n{}", render(found, "known failure")));
     }
     json!(diagnoses)

@@ -126,6 +126,14 @@ impl Cache for RemoteCache {
         Ok(())
     }
 
+    fn peak_memory(&self, step: Digest) -> Option<u64> {
+        self.disk.peak_memory(step)
+    }
+
+    fn keep_peak_memory(&self, step: Digest, bytes: u64) {
+        self.disk.keep_peak_memory(step, bytes);
+    }
+
     fn settle(&self) -> Result<()> {
         self.uploads.wait();
         self.disk.settle()

@@ -72,6 +72,8 @@ layered! {
         pub archs: Option<Located<Vec<Located<CudaArch>>>>,
         /// A system target takes whichever toolkit it finds, and does without if there is none.
         pub optional: Option<bool>,
+        /// `managed` gives a system target conda-forge's toolkit of `version`.
+        pub source: Option<Source>,
     }
 }
 

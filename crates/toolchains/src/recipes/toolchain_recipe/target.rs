@@ -101,9 +101,20 @@ impl Target {
         if on_a_mac && is_foreign { Source::Managed } else { self.source }
     }
 
+    /// Whether it has the machine's compilers and conda-forge's CUDA.
+    pub fn has_managed_cuda(&self) -> bool {
+        let cuda = &self.recipe.cuda;
+        self.source == Source::System
+            && cuda.source == Some(Source::Managed)
+            && cuda.version.is_some()
+    }
+
     /// This target under `name`, with another version of one of its tools.
     fn with_version(mut self, name: &Text, tool: &str, version: Version) -> Result<Self> {
-        if self.declared_facts().version(tool).is_none() {
+        let cuda = &mut self.recipe.cuda;
+        if tool == "cuda" && cuda.version.is_none() && self.source == Source::System {
+            (cuda.source, cuda.optional) = (Some(Source::Managed), None);
+        } else if self.declared_facts().version(tool).is_none() {
             return Err(name.error(format!("{} has no version of {tool} to replace", self.name)));
         }
         for recipe in [&mut self.recipe, &mut self.own] {
