@@ -2,6 +2,7 @@
 //!
 //! Whatever is in doubt is left to the compiler, and so is every link.
 
+mod device_link;
 mod intake;
 mod known;
 mod one_file;
@@ -10,6 +11,7 @@ mod place;
 mod scripted;
 mod split;
 
+use std::collections::HashSet;
 use std::sync::Mutex;
 use std::thread;
 
@@ -21,6 +23,7 @@ use gpukiln_engine::{Appetite, Runner};
 use gpukiln_toolchains::handoff::{self, SCRIPT};
 use serde::{Deserialize, Serialize};
 
+use self::device_link::DeviceLink;
 use self::intake::Invocation;
 pub use self::known::Compilers;
 use self::one_file::Compiled;
@@ -90,6 +93,13 @@ impl Served {
             folders: vec![],
         }
     }
+
+    fn add(&mut self, compiled: Compiled, folder: Scratch) {
+        self.reply.stdout.extend(compiled.stdout);
+        self.reply.stderr += &compiled.stderr;
+        self.steps.extend(compiled.steps);
+        self.folders.push(folder);
+    }
 }
 
 impl Launcher<'_> {
@@ -126,7 +136,7 @@ impl Launcher<'_> {
                 if all.iter().all(|it| it.status == 0)
                     || all.len() == 1 && pieces.link.is_none() =>
             {
-                self.join(&whole, pieces, all)
+                self.join(&whole, pieces, all, &adapt)
             }
             // Each compiler has its own way to go on after that.
             Ok(_) => self.decline(&whole, "one of its compiles fails"),
@@ -156,10 +166,16 @@ impl Launcher<'_> {
         all.into_iter().map(|(_, compiled)| compiled).collect()
     }
 
-    fn join(&self, whole: &Invocation, pieces: Pieces, all: Vec<Compiled>) -> Served {
-        let mut served = Served::leaving(Rest::Exit(all[0].status));
+    fn join(
+        &self,
+        whole: &Invocation,
+        pieces: Pieces,
+        all: Vec<Compiled>,
+        adapt: &dyn Fn(Invocation) -> Invocation,
+    ) -> Served {
+        let mut served = Served::leaving(Rest::Exit(all.first().map_or(0, |it| it.status)));
         for ((call, scratch), compiled) in pieces.compiles.into_iter().zip(all) {
-            if let Some(why) = compiled.doubt {
+            if let Some(why) = &compiled.doubt {
                 self.notes.notify(Event::Note(&format!(
                     "{}: the result is not cached: {why}",
                     call.source
@@ -170,16 +186,35 @@ impl Launcher<'_> {
                     .device_code
                     .push((call.source.clone(), self.context.env.cwd.join(&call.output)));
             }
-            served.reply.stdout.extend(compiled.stdout);
-            served.reply.stderr += &compiled.stderr;
-            served.steps.extend(compiled.steps);
-            served.folders.push(scratch);
+            served.add(compiled, scratch);
         }
         if let Some(args) = pieces.link {
             served.appetite = Some(appetite(whole.compiler.file_name().unwrap_or_default(), &args));
-            served.reply.rest = Rest::Link(args);
+            served.reply.rest =
+                Rest::Link(self.link_device_code(whole, &args, &mut served, adapt).unwrap_or(args));
+        }
+        if whole.is_nvcc && served.folders.len() + usize::from(served.appetite.is_some()) > 1 {
+            served.reply.stderr =
+                without_repeated_remarks(&served.reply.stderr, served.appetite.is_some());
         }
         served
+    }
+
+    /// Returns the arguments of the link that remains. After any trouble, nvcc does both.
+    fn link_device_code(
+        &self,
+        whole: &Invocation,
+        args: &[String],
+        served: &mut Served,
+        adapt: &dyn Fn(Invocation) -> Invocation,
+    ) -> Option<Vec<String>> {
+        let env = &self.context.env;
+        let link = Invocation::parse(&[&[whole.compiler.to_string()], args].concat(), env).ok()?;
+        let device = DeviceLink::before(&link, &served.folders, env, adapt)?;
+        let compiled = one_file::compile(self, &device.call, &device.scratch).ok()?;
+        let rest = (compiled.status == 0).then(|| device.rest_of(&link))?;
+        served.add(compiled, device.scratch);
+        Some(rest)
     }
 
     fn decline(&self, whole: &Invocation, why: &str) -> Served {
@@ -197,4 +232,13 @@ impl Launcher<'_> {
             ..Served::leaving(Rest::Compile)
         }
     }
+}
+
+/// nvcc remarks on its options once for a whole call. Where it is to link, it has yet to.
+fn without_repeated_remarks(log: &str, will_link: bool) -> String {
+    let mut said = HashSet::new();
+    let is_new = |line: &&str| {
+        !line.starts_with("nvcc warning") || !will_link && said.insert(line.to_string())
+    };
+    log.split_inclusive('\n').filter(is_new).collect()
 }

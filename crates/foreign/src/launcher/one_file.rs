@@ -136,7 +136,11 @@ impl Compile<'_> {
         let (call, roots) = (self.call, &self.place.roots);
         // An object that only serves a link goes by its source.
         let named = [&call.output, &call.source].map(|name| files::normalize(&self.absolute(name)));
-        let named = roots.spelling(&named[usize::from(roots.is_built(&named[0]))]);
+        let named = named.iter().find(|path| !roots.is_built(path));
+        let named = named.map_or_else(
+            || Utf8Path::new(&call.source).file_name().unwrap_or_default(),
+            |it| roots.spelling(it).as_str(),
+        );
         let word = if call.line.goal() == Goal::DeviceLink { "device-link" } else { "compile" };
         let step =
             Step::new(format!("{word}:{named}"), "Compiling", &call.source, Action::Run(command));

@@ -34,7 +34,8 @@ pub fn of(
     let (line, sources) = (&whole.line, sources(whole));
     match line.goal() {
         Goal::Text | Goal::Syntax => return Err("it makes no code".into()),
-        Goal::Link if sources.is_empty() => return Err("it only links".into()),
+        Goal::Link if line.operands().is_empty() => return Err("it makes no code".into()),
+        Goal::Link if sources.is_empty() && !whole.is_nvcc => return Err("it only links".into()),
         Goal::Link => {}
         Goal::Object | Goal::Code if sources.len() > 1 && line.last("-o").is_none() => {}
         _ => {

@@ -134,6 +134,16 @@ impl Additions<'_> {
         Ok(environment.changes)
     }
 
+    /// The tools beside the archiver, as a build in the environment at `root` must call them.
+    fn tools_in(&self, root: &Utf8Path) -> Vec<(&'static str, Utf8PathBuf)> {
+        let is_managed = self.setup.facts.source == Source::Managed;
+        let called = |(name, path): (&'static str, Utf8PathBuf)| {
+            let has_script = is_managed && wrappers::archiver(name, &path).is_some();
+            (name, if has_script { root.join("bin").join(name) } else { path })
+        };
+        self.binary_tools().into_iter().map(called).collect()
+    }
+
     fn layout(&self, root: &Utf8Path) -> Layout {
         // Old releases of nvcc, and many builds, tell a compiler's family by its name.
         let is_gcc = self.setup.facts.family == Family::Gcc;
@@ -163,8 +173,11 @@ impl Additions<'_> {
             }
         }
         if setup.facts.source == Source::Managed {
-            let tools = self.binary_tools().into_iter();
-            tree.extend(tools.map(|(name, path)| (root.join("bin").join(name), Entry::Link(path))));
+            for (name, path) in self.binary_tools() {
+                let entry =
+                    wrappers::archiver(name, &path).map_or(Entry::Link(path), Entry::Script);
+                tree.insert(root.join("bin").join(name), entry);
+            }
         }
         if let Some((cuda, merged)) = setup.toolchain.cuda.as_ref().zip(merged) {
             tree.insert(
@@ -173,7 +186,7 @@ impl Additions<'_> {
             );
             cuda_home::lay_out(self, cuda, merged, cuda_home, &mut tree);
         }
-        let text = toolchain_file::toolchain_file(self, Some(Wrapped { cc, cxx, cuda_home }));
+        let text = toolchain_file::toolchain_file(self, Some(Wrapped { root, cc, cxx, cuda_home }));
         tree.insert(toolchain_file.clone(), Entry::Text(text));
         tree
     }

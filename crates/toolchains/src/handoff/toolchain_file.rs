@@ -13,6 +13,7 @@ pub const KEEP_FLAGS: &str = include_str!("keep_flags.cmake");
 /// Compilers that carry the additions themselves, so that no `set(CMAKE_C_FLAGS ...)` drops them.
 #[derive(Clone, Copy)]
 pub struct Wrapped<'a> {
+    pub root: &'a Utf8Path,
     pub cc: &'a Utf8Path,
     pub cxx: &'a Utf8Path,
     pub cuda_home: &'a Utf8Path,
@@ -113,7 +114,10 @@ impl File<'_> {
         self.section("Tools");
         self.set("CMAKE_C_COMPILER", wrapped.map_or(&*toolchain.cc.path, |it| it.cc));
         self.set("CMAKE_CXX_COMPILER", wrapped.map_or(&*toolchain.cxx.path, |it| it.cxx));
-        for (name, path) in self.additions.binary_tools() {
+        let additions = self.additions;
+        for (name, path) in
+            wrapped.map_or_else(|| additions.binary_tools(), |it| additions.tools_in(it.root))
+        {
             let variable = if name == "ld" { "LINKER".to_owned() } else { name.to_uppercase() };
             self.preset(&format!("CMAKE_{variable}"), path);
         }

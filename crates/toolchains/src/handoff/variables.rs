@@ -38,7 +38,7 @@ pub fn changes(additions: &Additions<'_>, layout: &Layout, env: &Env) -> Changes
     set(&["CC", "OMPI_CC", "MPICH_CC"], layout.cc.as_str());
     set(&["CXX", "OMPI_CXX", "MPICH_CXX"], layout.cxx.as_str());
     set(&["CMAKE_TOOLCHAIN_FILE"], layout.toolchain_file.as_str());
-    for (name, path) in additions.binary_tools() {
+    for (name, path) in additions.tools_in(&layout.root) {
         if ["ar", "nm", "ranlib", "strip"].contains(&name) {
             set(&[&name.to_uppercase()], path.as_str());
         }

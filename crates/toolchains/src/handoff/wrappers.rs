@@ -57,6 +57,17 @@ pub fn nvcc(
     [NVCC_HEAD, &forced.unwrap_or_default(), &fill(NVCC, &values)].concat()
 }
 
+/// For those of GNU's tools that would write the time into an archive.
+pub fn archiver(name: &str, path: &Utf8Path) -> Option<String> {
+    let template = match name {
+        _ if path.file_name()?.contains("llvm") => return None,
+        "ar" => include_str!("ar.sh"),
+        "ranlib" => "#!/bin/sh\nexec @COMMAND@ -D \"$@\"\n",
+        _ => return None,
+    };
+    Some(fill(template, &[("COMMAND", vec![path.to_string()])]))
+}
+
 /// Replaces each `@NAME@` in one pass, so that no value is searched for another name.
 fn fill(template: &str, values: &[(&str, Vec<String>)]) -> String {
     let mut script = String::new();
