@@ -13,7 +13,7 @@ use std::{fs, thread};
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
-use crate::support::{Output, Project, strings};
+use crate::support::{GPUKILN, Output, Project, strings};
 use crate::tools;
 
 const WRITER: &str = "token-that-writes";
@@ -186,6 +186,17 @@ fn one_machines_work_serves_the_others() {
         assert_eq!(check(&nginx.machine(WRITER), flags, "42", None), STEPS);
     }
     assert_eq!(nginx.requests(), requests);
+}
+
+#[test]
+fn another_build_system_shares_its_compiles_too() {
+    let nginx = Nginx::start();
+    // The second compile reaches the pool through the launcher.
+    let exec = r#"exec --json -- sh -ec 'cc -c main.c; "$0" launch /usr/bin/cc -c answer.c'"#;
+    for (token, field) in [(WRITER, "ran"), (READER, "cached")] {
+        let report = nginx.machine(token).gpukiln(&format!("{exec} {GPUKILN}")).ok().json();
+        assert_eq!(strings(&report[field]), ["compile:main.o", "compile:answer.o"]);
+    }
 }
 
 #[test]

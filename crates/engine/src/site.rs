@@ -106,7 +106,7 @@ impl<'a> Site<'a> {
     /// The name in a key of one of the step's declared files.
     pub fn name_of_declared(&self, path: &Utf8Path) -> String {
         let path = self.roots.absolute(path);
-        match self.command.is_placeless {
+        match self.command.is_placeless && self.roots.is_built(&path) {
             true => files::relative(&path, &self.cwd).into(),
             false => self.roots.stable_path(&path).unwrap_or_else(|| path.into()),
         }

@@ -64,7 +64,8 @@ pub fn session<'a>(
     target.check_single("another build system")?;
 
     let program = command.first().map_or("", String::as_str);
-    let lacks = |tool| target.source == Source::Managed && env.which(tool).is_none();
+    let installs = target.source == Source::Managed || target.has_managed_cuda();
+    let lacks = |tool| installs && env.which(tool).is_none();
     let is_cmake_project = env.cwd.join("CMakeLists.txt").is_file();
     let cmake = ["cmake", "ctest"].contains(&program) || is_cmake_project && lacks("cmake");
     let wants_ninja = program == "ninja" || command.iter().any(|word| word.contains("Ninja"));

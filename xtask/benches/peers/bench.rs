@@ -73,8 +73,22 @@ impl Bench {
         Ok(dir)
     }
 
+    /// One that was not installed is the machine's.
+    pub fn program<'a>(&'a self, name: &'a str) -> &'a Utf8Path {
+        self.programs.get(name).map_or(name.into(), |path| path)
+    }
+
+    /// A command whose compiles go to this cache, whichever tool serves them.
+    pub fn cached(&self, program: &str, dir: &Utf8Path, cache: &Utf8Path) -> Command {
+        let mut command = self.command(program, dir);
+        command.envs(["GPUKILN_CACHE_DIR", "CCACHE_DIR", "SCCACHE_DIR"].map(|name| (name, cache)));
+        // Without these, ccache would share nothing between checkouts.
+        command.env("CCACHE_BASEDIR", dir).env("CCACHE_NOHASHDIR", "1");
+        command
+    }
+
     pub fn command(&self, program: &str, dir: &Utf8Path) -> Command {
-        let mut command = Command::new(&self.programs[program]);
+        let mut command = Command::new(self.program(program));
         command.current_dir(dir).env("PATH", &self.path);
         // Every contender gets `-j`, and none of them cargo's job tokens.
         for name in ["CARGO_MAKEFLAGS", "MAKEFLAGS", "MFLAGS", "LD_LIBRARY_PATH"] {

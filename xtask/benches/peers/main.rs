@@ -1,10 +1,12 @@
-//! Times gpukiln beside CMake + Ninja, alone and with ccache and sccache, and prints Markdown.
+//! Times gpukiln beside make and CMake + Ninja, alone and with ccache and sccache, and prints Markdown.
 //!
-//!     cargo bench --bench peers -- [--runs N] [cuda] [many-files]
+//!     cargo bench --bench peers -- [--runs N] [cuda] [make] [one-compile] [many-files]
 
 mod bench;
+mod contender;
 mod cuda;
 mod many_files;
+mod one_compile;
 
 use std::error::Error;
 
@@ -12,15 +14,17 @@ use self::bench::Bench;
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
+const RACES: [&str; 4] = ["cuda", "make", "one-compile", "many-files"];
+
 fn main() -> Result<()> {
     let (mut runs, mut chosen) = (3, vec![]);
     let mut args = std::env::args().skip(1);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--runs" => runs = args.next().ok_or("--runs needs a number")?.parse()?,
-            "cuda" | "many-files" => chosen.push(arg),
+            name if RACES.contains(&name) => chosen.push(arg),
             "--bench" => {}
-            _ => return Err(format!("`{arg}` is none of --runs N, cuda and many-files").into()),
+            _ => return Err(format!("`{arg}` is neither --runs N nor one of {RACES:?}").into()),
         }
     }
     if runs == 0 {
@@ -31,7 +35,13 @@ fn main() -> Result<()> {
     let bench = Bench::new()?;
     println!("{}\n", bench.describe()?);
     if wanted("cuda") {
-        cuda::run(&bench, runs)?;
+        cuda::run(&bench, cuda::WITH_CMAKE, runs)?;
+    }
+    if wanted("make") {
+        cuda::run(&bench, cuda::WITH_MAKE, runs)?;
+    }
+    if wanted("one-compile") {
+        one_compile::run(&bench, runs)?;
     }
     if wanted("many-files") {
         many_files::run(&bench)?;

@@ -63,9 +63,11 @@ impl<'a> Adviser<'a> {
             Vec::from_iter(patterns.filter_map(|(kind, it)| Some((kind, Regex::new(it).ok()?))));
         let (mut seen, mut fixes) = (BTreeSet::new(), BTreeSet::new());
         let findings = log.lines().zip(1..).filter_map(|(text, line)| {
-            let (kind, name) = (patterns.iter())
-                .find_map(|(kind, it)| Some((*kind, it.captures(text)?.name("name")?.as_str())))?;
-            let (cause, fix) = seen.insert(name).then(|| self.cure(kind, name))??;
+            let (kind, found) =
+                patterns.iter().find_map(|(kind, it)| Some((*kind, it.captures(text)?)))?;
+            let name = found.name("name")?.as_str();
+            let components = found.name("components").map_or("", |it| it.as_str());
+            let (cause, fix) = seen.insert(name).then(|| self.cure(kind, name, components))??;
             fixes.insert(fix.clone()).then(|| Diagnosis {
                 id: format!("exec-missing-{kind}"),
                 title: format!("The target lacks a {kind}"),
@@ -81,17 +83,27 @@ impl<'a> Adviser<'a> {
         findings.take(MOST_FINDINGS).collect()
     }
 
-    /// The cause and the fix.
-    fn cure(&self, kind: Kind, name: &str) -> Option<(String, String)> {
+    /// The cause and the fix. `missing` are CMake's words for the variables and components of a package.
+    fn cure(&self, kind: Kind, name: &str, missing: &str) -> Option<(String, String)> {
         let provider = match kind {
             Kind::Toolkit => return self.cure_toolkit(name),
             Kind::Header => self.providers.of(name).map(String::from),
-            Kind::Library | Kind::Package => self.providers.of_library(name),
+            Kind::Library | Kind::Package => {
+                let components =
+                    missing.split(' ').filter(|word| !word.contains(char::is_uppercase));
+                let components =
+                    Vec::from_iter(components.filter(|word| !word.is_empty())).join("+");
+                let whole = (!components.is_empty()).then(|| format!("{name}_{components}"));
+                whole
+                    .and_then(|it| self.providers.of_library(&it))
+                    .or_else(|| self.providers.of_library(name))
+            }
         };
         let setup = self.session.setup();
         let is_there = |wish: &String| match wish.split_once(':') {
-            Some((name, component)) => (setup.dependencies.get(name)).is_some_and(|it| {
-                it.request.spec.components.iter().any(|it| it.as_str() == component)
+            Some((name, wanted)) => setup.dependencies.get(name).is_some_and(|it| {
+                let present = &it.request.spec.components;
+                wanted.split('+').all(|wanted| present.iter().any(|it| it.as_str() == wanted))
             }),
             None => setup.dependencies.contains_key(wish),
         };

@@ -1,5 +1,6 @@
 //! What a build folder remembers: the answers that files gave, and what each step saw when it ran.
 
+mod hashes;
 mod signature;
 mod tracked;
 
@@ -11,6 +12,7 @@ use gpukiln_base::{Digest, Observer, Probes, Result, Stamp, files, sealed};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub use self::hashes::Hashes;
 pub use self::signature::Signature;
 pub use self::tracked::Seen;
 use self::tracked::{Surroundings, Tracker};
@@ -72,15 +74,15 @@ impl Ledger {
         })?;
         let book = fs::read(dir.join(FILE_NAME)).ok().and_then(|bytes| sealed::decode(&bytes));
         Ok(Self {
-            surroundings: Surroundings::new(roots, probes, hidden),
+            surroundings: Surroundings::new(roots, Hashes::new(probes), hidden),
             book: Mutex::new(book.unwrap_or_default()),
             lock: Some(lock),
         })
     }
 
     /// One that starts empty and is never saved, so that any number can share a folder.
-    pub fn in_memory(roots: &Roots, probes: &Probes) -> Self {
-        let surroundings = Surroundings::new(roots, probes, vec![]);
+    pub(crate) fn in_memory(roots: &Roots, hashes: &Hashes) -> Self {
+        let surroundings = Surroundings::new(roots, hashes.clone(), vec![]);
         Self { surroundings, book: Mutex::default(), lock: None }
     }
 

@@ -5,15 +5,13 @@ use std::thread;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{COARSE_TICK, Digest, Fingerprint, Probes, Stamp};
+use gpukiln_base::{COARSE_TICK, Stamp};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::hashes::Hashes;
 use crate::look::{self, Answer, Aspect};
 use crate::roots::Roots;
-
-/// The hash of a larger file, such as a compiler, is remembered for all builds of the user.
-const LARGE: u64 = 1 << 20;
 
 /// A question with the answer that it had at some moment. Comparing two numbers per header, and not
 /// two hashes, is what keeps a build with nothing to do fast.
@@ -42,17 +40,12 @@ pub struct Surroundings {
     pub root: Utf8PathBuf,
     pub build: Utf8PathBuf,
     hidden: Vec<Utf8PathBuf>,
-    probes: Probes,
+    hashes: Hashes,
 }
 
 impl Surroundings {
-    pub fn new(roots: &Roots, probes: &Probes, hidden: Vec<Utf8PathBuf>) -> Self {
-        Self {
-            root: roots.project.clone(),
-            build: roots.build.clone(),
-            hidden,
-            probes: probes.clone(),
-        }
+    pub fn new(roots: &Roots, hashes: Hashes, hidden: Vec<Utf8PathBuf>) -> Self {
+        Self { root: roots.project.clone(), build: roots.build.clone(), hidden, hashes }
     }
 
     fn is_built(&self, path: &Utf8Path) -> bool {
@@ -203,19 +196,11 @@ impl Tracked {
             thread::sleep(wait);
         }
         let answer = || self.aspect.answer(&path, &around.hidden);
-        let is_large = is_worth_it && !is_built && !stamp.is_dir && stamp.size > LARGE;
-        let remembered = is_large.then(|| {
-            let hash = || Ok(((stamp, answer()), vec![path.clone()]));
-            around.probes.remember::<(Stamp, Option<Digest>)>(
-                "digest",
-                Fingerprint::default().add(path.as_str()),
-                hash,
-            )
-        });
-        let answer = match remembered {
-            Some(Ok((hashed, answer @ Some(_)))) if hashed == stamp => answer,
-            _ => answer(),
-        };
+        let answer =
+            match is_worth_it && !is_built && !stamp.is_dir && self.aspect == Aspect::Content {
+                true => around.hashes.of(&path, stamp, answer),
+                false => answer(),
+            };
         self.set(is_worth_it.then_some(stamp), answer)
     }
 }

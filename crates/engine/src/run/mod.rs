@@ -25,7 +25,7 @@ use crate::cache::{self, Cache, Caching};
 use crate::clock::Clock;
 use crate::executor::{Executor, LocalExecutor, Memory, Pool};
 use crate::habits::Habits;
-use crate::ledger::Ledger;
+use crate::ledger::{Hashes, Ledger};
 use crate::roots::Roots;
 use crate::step::Step;
 use crate::watch::NO_WATCH;
@@ -39,6 +39,7 @@ pub struct Runner {
     cache_variables: Variables,
     /// The keys of the commands that are running, and the signal that one is no longer.
     in_flight: (Mutex<FxHashSet<Digest>>, Condvar),
+    hashes: Hashes,
     /// The user's.
     home: Option<Utf8PathBuf>,
     clock: Clock,
@@ -75,6 +76,7 @@ impl Runner {
             cache_has_failed: AtomicBool::new(false),
             cache_variables,
             in_flight: Default::default(),
+            hashes: Hashes::new(&context.probes),
             home: env.path("HOME"),
             clock,
             keeps_going: false,
@@ -92,6 +94,11 @@ impl Runner {
         let saved = job.ledger.save();
         self.settle(job.observer);
         result.and_then(|report| saved.map(|()| report))
+    }
+
+    /// An empty ledger for a job that is given to [`Self::serve`].
+    pub fn ledger(&self, roots: &Roots) -> Ledger {
+        Ledger::in_memory(roots, &self.hashes)
     }
 
     /// Runs one of many small jobs, after which [`Self::settle`] is due. Its processes are stopped

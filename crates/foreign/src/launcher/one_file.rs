@@ -10,7 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, Fingerprint, Outcome, Result, Variables, files};
 use gpukiln_compilers::options::{Driver, Goal, Role};
 use gpukiln_compilers::{HABITS, ask, lto, render};
-use gpukiln_engine::{Action, Command, Job, LOCATIONS, Ledger, Relay, Report, Step, Tool, look};
+use gpukiln_engine::{Action, Command, Job, LOCATIONS, Relay, Report, Step, Tool, look};
 use gpukiln_toolchains::Toolchain;
 use gpukiln_toolchains::handoff::{CLIENT, SCRIPT};
 
@@ -149,7 +149,7 @@ impl Compile<'_> {
 
     pub fn run(&self, steps: &[Step]) -> Result<Report> {
         let (launcher, roots) = (self.launcher, &self.place.roots);
-        let ledger = Ledger::in_memory(roots, &launcher.context.probes);
+        let ledger = launcher.runner.ledger(roots);
         let job = Job { steps, roots, habits: &HABITS, ledger: &ledger, observer: launcher.notes };
         launcher.runner.serve(job, launcher.is_abandoned)
     }

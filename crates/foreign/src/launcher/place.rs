@@ -11,9 +11,10 @@ use super::intake::Call;
 
 pub const BASE_DIR: &str = "GPUKILN_BASE_DIR";
 
+/// Files that only the top folder of a project has.
+const ROOT_FILES: &[&str] = &[".git", "gpukiln.toml"];
 /// Files that mark a folder as part of a project's sources.
 const BUILD_FILES: &[&str] = &[
-    ".git",
     "Makefile",
     "makefile",
     "GNUmakefile",
@@ -23,7 +24,6 @@ const BUILD_FILES: &[&str] = &[
     "pyproject.toml",
     "setup.py",
     "Cargo.toml",
-    "gpukiln.toml",
 ];
 
 pub struct Place {
@@ -67,7 +67,8 @@ impl Place {
 
 /// The root of the sources that a compile in `cwd` belongs to, in a build that started in `top`.
 fn project_around<'a>(cwd: &'a Utf8Path, top: &'a Utf8Path) -> &'a Utf8Path {
-    let is_marked = |dir: &&Utf8Path| BUILD_FILES.iter().any(|name| dir.join(name).exists());
+    let is_marked =
+        |dir: &&Utf8Path| BUILD_FILES.iter().chain(ROOT_FILES).any(|name| dir.join(name).exists());
     // The command may have gone into one of several checkouts.
     let entered = cwd.ancestors().take_while(|dir| !top.starts_with(dir));
     if !cwd.starts_with(top) || !is_marked(&top) {
@@ -75,9 +76,9 @@ fn project_around<'a>(cwd: &'a Utf8Path, top: &'a Utf8Path) -> &'a Utf8Path {
         return entered.filter(is_marked).last().unwrap_or(fallback);
     }
     // It may have been started in a folder of the project, such as `build`.
+    let is_root = |dir: &Utf8Path| ROOT_FILES.iter().any(|name| dir.join(name).exists());
     let mut root = top;
-    while let Some(parent) = root.parent().filter(|it| !root.join(".git").exists() && is_marked(it))
-    {
+    while let Some(parent) = root.parent().filter(|it| !is_root(root) && is_marked(it)) {
         root = parent;
     }
     root

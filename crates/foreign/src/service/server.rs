@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::lineage::{self, Handle};
 use gpukiln_base::process::{self, POLL};
-use gpukiln_base::{Context, Env, Event, IoContext, Observer, Result, Scratch};
+use gpukiln_base::{Context, Env, Event, IoContext, Observer, Result, Scratch, temporary};
 use gpukiln_compilers::CudaArch;
 use gpukiln_engine::{Appetite, Need, Runner};
 use rustix::net::{RecvFlags, recv};
@@ -53,6 +53,7 @@ struct Desk<'a> {
 impl Server<'_> {
     /// `work` gets the path of the socket. Calls that have begun when it returns are finished.
     pub fn serve_during<T>(&self, work: impl FnOnce(&Utf8Path) -> T) -> Result<(T, Tally)> {
+        temporary::sweep();
         // Whoever can reach the socket can run commands, and its path must be short.
         let (_folder, socket, listener) =
             listen(Scratch::new()?).or_else(|_| listen(Scratch::inside("/tmp")?))?;

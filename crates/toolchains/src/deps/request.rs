@@ -97,9 +97,11 @@ impl Catalog<'_> {
         if spec.managed_when.as_ref().is_some_and(|when| when.holds(&facts)) {
             return Source::Managed;
         }
-        let with_toolkit = self.target.has_managed_cuda() && recipe.needs_cuda();
-        (spec.source.or_else(|| recipe.select(&facts)?.source))
-            .or(with_toolkit.then_some(Source::Managed))
+        // A target that downloads its toolkit downloads what goes with that, and its build tools.
+        let goes_with_toolkit = recipe.needs_cuda() || recipe.tool == Some(true);
+        let with_toolkit =
+            (self.target.has_managed_cuda() && goes_with_toolkit).then_some(Source::Managed);
+        (spec.source.or(with_toolkit).or_else(|| recipe.select(&facts)?.source))
             .unwrap_or(self.target.dependency_source())
     }
 

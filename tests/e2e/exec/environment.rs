@@ -1,30 +1,11 @@
-//! Other build systems, unchanged, under `exec` and `env`.
+//! The compilers, variables and streams that a command gets.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use super::{KERNEL, MANIFEST, project};
 use crate::compat::{CUDA_LIBRARY, with_cuda, with_gcc};
 use crate::support::Project;
-
-/// With a manifest, however empty, the repository's lock is used and nothing is solved.
-const MANIFEST: &str = "//- gpukiln.toml\n[project]\nname = \"demo\"\n";
-
-const KERNEL: &str = r#"
-    //- k.cu
-    #include <cstdio>
-    __global__ void k() {}
-    void report() { std::printf("CUDA %d with GCC %d\n", CUDART_VERSION, __GNUC__); }
-    //- main.cpp
-    #include <cuda_runtime.h>
-    void report();
-    int main() { int version; report(); return cudaRuntimeGetVersion(&version) == 12345; }
-"#;
-
-fn project(fixtures: &[&str]) -> Project {
-    let project = Project::new("");
-    fixtures.iter().for_each(|fixture| project.add(fixture));
-    project
-}
 
 #[test]
 fn a_cuda_makefile_needs_no_manifest_and_no_target() {
