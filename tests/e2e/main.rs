@@ -15,6 +15,7 @@ mod explain;
 mod export;
 mod glibc;
 mod guards;
+mod host_half;
 mod incremental;
 mod init;
 mod inputs;

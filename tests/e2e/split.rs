@@ -9,7 +9,7 @@ use crate::support::{Project, run, strings};
 
 const CUDA: &str = "--target linux-cuda12";
 
-fn library(keys: &str, sources: &str) -> Project {
+pub fn library(keys: &str, sources: &str) -> Project {
     let project = Project::new(sources);
     let about = "[project]\nname = 'demo'\nversion = '1.0.0'";
     let manifest = format!("{about}\n[lib.demo]\nkind = ['static']\nsources = ['*.cu']\n{keys}\n");
@@ -18,7 +18,7 @@ fn library(keys: &str, sources: &str) -> Project {
 }
 
 /// The parts of a source's compile that ran. The host compile is "host".
-fn parts<'a>(ran: &'a [String], source: &str) -> Vec<&'a str> {
+pub fn parts<'a>(ran: &'a [String], source: &str) -> Vec<&'a str> {
     let whole = format!("compile:lib.demo:{source}.o");
     let parts = ran.iter().filter_map(|id| id.strip_prefix(&whole)).map(str::trim);
     parts.map(|part| if part.is_empty() { "host" } else { part }).collect()
@@ -49,14 +49,36 @@ fn an_edit_reruns_only_the_parts_that_it_reaches() {
         "host, cicc compute_80, cudafe++, fatbinary, ptxas sm_80, ptxas sm_86"
     );
     project.edit("b.h", "first", "second");
-    assert_eq!(heavy_parts(&project, "80,86"), "");
+    assert_eq!(project.build(&format!("{CUDA} --cuda-archs 80,86")), [""; 0]);
     project.edit("a.cu", "1, 32", "1, 64");
     assert_eq!(heavy_parts(&project, "80,86"), "host, cicc compute_80, cudafe++");
-    assert_eq!(heavy_parts(&project, "80,86,89"), "host, fatbinary, ptxas sm_89");
-    assert_eq!(
-        heavy_parts(&project, "75,80,86,89"),
-        "host, cicc compute_75, fatbinary, ptxas sm_75"
+    assert_eq!(heavy_parts(&project, "80,86,89"), "fatbinary, ptxas sm_89");
+    assert_eq!(heavy_parts(&project, "75,80,86,89"), "cicc compute_75, fatbinary, ptxas sm_75");
+}
+
+#[test]
+fn a_comment_that_becomes_code_or_a_warning_is_not_overlooked() {
+    let project = library(
+        "cudaflags = ['-Xcompiler=-Wall']",
+        "//- a.cu
+         #include \"b.h\"
+         #include \"c.h\"
+         __global__ void kernel(int* p) { *p = value; }
+         //- b.h
+         #pragma once
+         // words
+         const int value = 1;
+         //- c.h
+         #pragma once",
     );
+    let build = || project.gpukiln(&format!("build {CUDA} --cuda-archs 80"));
+    build().ok();
+    for (words, message) in [("words \\", "is undefined"), ("words\n/* /* */", "within comment")] {
+        project.edit("b.h", "words", words);
+        build().says(&[message]);
+        project.edit("b.h", words, "words");
+        build().ok().never_says(&[message]);
+    }
 }
 
 #[test]
@@ -102,8 +124,8 @@ fn the_parts_make_the_device_code_that_nvcc_makes() {
     let flags = format!("{CUDA} --cuda-archs 80,86,90");
     project.build(&flags);
     let plan = project.gpukiln(&format!("plan --json {flags}")).ok().json();
-    // A module's id starts with a hash of its source's path, which nvcc makes absolute.
-    let ids = regex::Regex::new("_[0-9a-f]{8}_").unwrap();
+    // A module's id is gpukiln's own, but for the source's name.
+    let ids = regex::Regex::new(r"_[0-9a-f]{8}(_4_._cu)\w*").unwrap();
     let mut compared = 0;
     for step in plan["steps"].as_array().unwrap() {
         let argv = strings(&step["argv"]);
@@ -118,7 +140,7 @@ fn the_parts_make_the_device_code_that_nvcc_makes() {
             let file = object::File::parse(&*bytes).unwrap();
             let section = |name| file.section_by_name(name).map(|it| it.data().unwrap().to_vec());
             let modules = String::from_utf8(section("__nv_module_id").unwrap()).unwrap();
-            (code, ids.replace_all(&modules, "_").into_owned(), section(".text"))
+            (code, ids.replace_all(&modules, "$1").into_owned(), section(".text"))
         };
         let split = describe();
         run(project.tool(&argv[0], "").args(&argv[1..])).ok();

@@ -1,6 +1,7 @@
 //! Writes and reads the command lines of GCC, Clang and nvcc, and splits nvcc into steps.
 
 pub mod ask;
+mod comments;
 mod cuda_arch;
 mod flags;
 pub mod gpu_code;

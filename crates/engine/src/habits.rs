@@ -1,6 +1,7 @@
 //! What the engine must be told about the tools that it runs, as it knows none of them.
 
 use camino::Utf8Path;
+use gpukiln_base::Digest;
 
 use crate::step::{Command, Tool};
 
@@ -16,6 +17,8 @@ pub struct Habits {
     /// Puts arguments into a file at this path.
     pub response_file: fn(&Tool, &Utf8Path, &[String]) -> ResponseFile,
     pub appetite: fn(&Command) -> Appetite,
+    /// Stands for a source whatever its comments say. `None` if it may read other sources as data.
+    pub uncommented: fn(&[u8]) -> Option<Digest>,
 }
 
 /// A guess at the memory of a command that has never run.

@@ -21,7 +21,7 @@ pub use self::roots::{Root, Roots};
 pub use self::run::{Job, Report, Runner};
 pub use self::site::Site;
 pub use self::step::{
-    Action, Asking, Command, Commands, Finisher, Forecast, Graph, Guard, Inquiry, Inspection,
+    Action, Asking, Command, Commands, Finisher, Forecast, Gist, Graph, Guard, Inquiry, Inspection,
     LOCATIONS, Reads, RunStep, Script, Step, Subbuild, SubbuildEnd, Task, Tool, Unseen, Work,
 };
 pub use self::watch::{Relay, Watcher};

@@ -145,13 +145,11 @@ fn split_nvcc(session: &Session<'_>, roots: &Roots, steps: Vec<Step>) -> Result<
         host: &toolchain.cxx,
         probes: &context.probes,
         roots,
-        shared_cicc: match session.selection().no_shared_cicc {
-            true => &[],
-            false => releases.shared_cicc(&cuda.version),
-        },
+        classes: releases.shared_cicc(&cuda.version),
+        shortcuts: session.selection().shortcuts,
         lists_headers: false,
     };
-    let Split { steps, warnings, notes } = nvcc::split(steps, &splitter)?;
+    let Split { steps, warnings, notes, .. } = nvcc::split(steps, &splitter)?;
     warnings.iter().chain(&notes).for_each(|note| context.observer.notify(Event::Note(note)));
     Ok(steps)
 }

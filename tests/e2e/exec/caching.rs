@@ -26,10 +26,10 @@ const SOURCES: &str = r#"
 #[track_caller]
 fn check_checkouts(project: &Project, arguments: &str, results: &str) -> Vec<String> {
     project.sh("cp gpukiln.toml gpukiln.lock first; mkdir deeper; cp -R first deeper/second").ok();
-    let (ran, cached) = steps(project, "first", arguments);
+    let (ran, _) = steps(project, "first", arguments);
     let (ran_again, cached_again) = steps(project, "deeper/second", arguments);
     assert_eq!(ran_again, [""; 0]);
-    assert_eq!(cached_again.len(), ran.len() + cached.len());
+    assert!(!cached_again.is_empty() && !cached_again.iter().any(|id| id.contains("cicc")));
     project
         .sh(&format!("for file in {results}; do cmp first/$file deeper/second/$file; done"))
         .ok();

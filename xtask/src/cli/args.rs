@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use camino::Utf8PathBuf;
 use clap::builder::FalseyValueParser;
 use gpukiln_base::Text;
+use gpukiln_compilers::nvcc::Shortcuts;
 use gpukiln_compilers::{ArchChoice, Profile};
 use gpukiln_project::Selection;
 
@@ -57,7 +58,11 @@ pub struct Shared {
 
     /// Run cicc for every GPU architecture, even where one run would serve several
     #[arg(long, global = true, env = "GPUKILN_NO_SHARED_CICC", value_parser = FalseyValueParser::new())]
-    pub no_shared_cicc: bool,
+    no_shared_cicc: bool,
+
+    /// Compile a CUDA source's host code again, even where only its device code has changed
+    #[arg(long, global = true, env = "GPUKILN_NO_HOST_REUSE", value_parser = FalseyValueParser::new())]
+    no_host_reuse: bool,
 
     /// Say why each step runs, and with which command
     #[arg(long, short, global = true, action = clap::ArgAction::Count)]
@@ -73,6 +78,10 @@ pub struct Shared {
 }
 
 impl Shared {
+    pub fn shortcuts(&self) -> Shortcuts {
+        Shortcuts { shares_cicc: !self.no_shared_cicc, reuses_host_half: !self.no_host_reuse }
+    }
+
     pub fn selection(&self) -> Selection {
         let features = self.features.iter().flat_map(|list| list.split_whitespace());
         Selection {
@@ -82,7 +91,7 @@ impl Shared {
             no_default_features: self.no_default_features,
             cuda_archs: self.cuda_archs.clone(),
             allow_unsupported: self.allow_unsupported,
-            no_shared_cicc: self.no_shared_cicc,
+            shortcuts: self.shortcuts(),
             ..Selection::default()
         }
     }

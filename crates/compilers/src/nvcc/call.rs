@@ -33,7 +33,7 @@ pub struct Call {
     /// Its architectures are those of this machine's GPUs, which a remembered plan would outlive.
     pub is_native: bool,
     /// What the numbered placeholders stand for.
-    values: Vec<String>,
+    pub values: Vec<String>,
 }
 
 /// The option, old prefix and new prefix of a word such as `-ffile-prefix-map=OLD=NEW`.

@@ -1,5 +1,5 @@
 //! The steps of a compile: preprocess and cudafe++ for the host; preprocess, cicc and ptxas for
-//! each architecture; then fatbinary and the host compiler.
+//! each architecture; then fatbinary and the [host half](host_half).
 //!
 //! nvcc names an intermediate file after the source and after the other architectures of the call.
 //! Here each virtual architecture has a folder with the same plain names, so that adding an
@@ -10,15 +10,16 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::files;
-use gpukiln_engine::{Action, Command, Step};
+use gpukiln_engine::{Action, Step};
 
 use super::call::{self, OUTPUT, SOURCE};
+use super::host_half::{self, HostHalf};
 use super::listing::{Line, Stage};
 use super::markers::{self, Markers, Replacement};
 use super::module_id::{self, NameModule};
 use super::share::{self, SharedCicc};
 use super::splitting::{Splitting, intermediate};
-use super::{CiccClass, Understood};
+use super::{CiccClass, Splitter, Understood};
 
 /// The options after which a tool names a file that it writes.
 const WRITES: &[&str] = &[
@@ -27,7 +28,6 @@ const WRITES: &[&str] = &[
     "--gen_c_file_name",
     "--gen_device_file_name",
     "--stub_file_name",
-    "--module_id_file_name",
     "--create=",
     "--embedded-fatbin=",
 ];
@@ -37,11 +37,8 @@ const MODULE_ID: &str = "unit.module_id";
 const STUB: &str = "unit.cudafe1.stub.c";
 const EMBEDDED: &str = "unit.fatbin.c";
 
-pub fn steps(
-    splitting: Splitting<'_>,
-    classes: &[CiccClass],
-    lists_headers: bool,
-) -> Understood<Vec<Step>> {
+pub fn steps(splitting: Splitting<'_>, splitter: &Splitter<'_>) -> Understood<Vec<Step>> {
+    let Splitter { classes, shortcuts, lists_headers, .. } = *splitter;
     let lines = &splitting.listing.lines;
     if !lines.iter().any(|line| line.stage == Stage::Cicc) {
         return Err("it compiles no device code".into());
@@ -57,25 +54,40 @@ pub fn steps(
     let mut compile = Compile {
         source: markers::rename(&splitting.call.source, &prefix_maps),
         names: names(lines),
-        written: vec![],
+        written: vec![MODULE_ID.into()],
         checks: vec![],
         sharers: vec![],
         prefix_maps,
-        classes,
+        classes: if shortcuts.shares_cicc { classes } else { &[] },
         lists_headers,
         splitting,
     };
     let mut lines: Vec<&Line> = lines.iter().collect();
     if lists_headers {
         // Then nvcc first preprocesses for each architecture, and then for the host.
-        let is_for_host =
-            |line: &Line| !line.args.iter().any(|arg| arg.starts_with("-D__CUDA_ARCH__="));
         lines.sort_by_key(|line| {
             (line.stage != Stage::Preprocess, line.stage == Stage::Preprocess && is_for_host(line))
         });
     }
-    let steps = lines.iter().map(|line| compile.step(line)).collect::<Understood<_>>()?;
-    compile.splitting.finish(steps)
+    let mut steps: Vec<Step> =
+        lines.iter().map(|line| compile.step(line)).collect::<Understood<_>>()?;
+    let texts = lines.iter().zip(&steps).filter(|(line, _)| line.stage == Stage::Preprocess);
+    let (_, text) =
+        texts.min_by_key(|(line, _)| !is_for_host(line)).ok_or("it preprocesses nothing")?;
+    steps.insert(0, compile.name_module(text));
+    let mut embed = None;
+    if let Some(host) =
+        steps.pop_if(|_| lines.last().is_some_and(|it| it.stage == Stage::HostCompile))
+    {
+        let before;
+        (before, embed) = compile.host_half(host)?.steps(shortcuts.reuses_host_half);
+        steps.extend(before);
+    }
+    Ok(compile.splitting.finish(steps)?.into_iter().chain(embed).collect())
+}
+
+fn is_for_host(line: &Line) -> bool {
+    !line.args.iter().any(|arg| arg.starts_with("-D__CUDA_ARCH__="))
 }
 
 /// nvcc's name for a file, with no architectures in it and `unit` for the source's stem.
@@ -139,7 +151,7 @@ impl Compile<'_> {
     fn wire(&mut self, line: &Line, folder: Option<&str>) -> Understood<Wired> {
         let mut wired = Wired::default();
         let mut option = "";
-        for arg in &line.args {
+        for arg in line.args.iter().filter(|arg| *arg != module_id::GENERATE) {
             let word = if let Some((before, name, after)) = intermediate(arg) {
                 let ours = &self.names[name];
                 if self.written.contains(ours) {
@@ -192,7 +204,7 @@ impl Compile<'_> {
             Stage::Ptxas => Some(first_folder.as_str()),
             Stage::Nvlink => return Err("its plan links device code in a compile".into()),
         };
-        let Wired { args, mut reads, mut writes, makes_output } = self.wire(line, folder)?;
+        let Wired { args, reads, mut writes, makes_output } = self.wire(line, folder)?;
         let mut command = match folder {
             Some(folder) => self.splitting.command_in(folder, line, args),
             None => self.splitting.command_in_place(line, args),
@@ -217,6 +229,8 @@ impl Compile<'_> {
                 command.file_lists.extend(list.clone());
                 command.finisher =
                     Some(Arc::new(Markers { prefixes: self.prefix_maps.clone(), list }));
+                command.drops_comments = self.splitting.listing.host.is_some()
+                    && host_half::is_usual(&self.splitting.options_of(&command));
                 detail = first_folder;
                 (inputs, after) = (whole.inputs.clone(), whole.after.clone());
             }
@@ -232,28 +246,16 @@ impl Compile<'_> {
                 }
             }
             Stage::Fatbinary => after = self.checks.as_slice().into(),
+            Stage::HostCompile if !makes_output => {
+                return Err("its plan goes on after the host compiler".into());
+            }
             Stage::HostCompile => {
-                let stub = self.stub()?;
-                let search = [folder_of(&stub), "."].map(|folder| self.splitting.spelt(folder));
                 command
                     .args
-                    .splice(..0, search.into_iter().flat_map(|dir| ["-iquote".into(), dir]));
-                reads.extend([stub, EMBEDDED.into()]);
+                    .splice(..0, ["-iquote".into(), self.splitting.spelt(host_half::FOLDER)]);
                 after = whole.after.clone();
             }
-            // For `-ptx`. cicc writes the module id only along with the stubs.
-            Stage::Cicc if line.value("--stub_file_name").is_none() => {
-                let files = [
-                    ["--gen_c_file_name", "unit.cudafe1.c"],
-                    ["--stub_file_name", STUB],
-                    ["--gen_device_file_name", share::DEVICE_SOURCE],
-                ];
-                command.args.splice(..0, files.as_flattened().iter().map(|&word| word.into()));
-            }
             Stage::Cudafe | Stage::Cicc | Stage::Nvlink => {}
-        }
-        if let Some(missing) = reads.iter().find(|name| !self.written.contains(name)) {
-            return Err(format!("no step of its plan writes the `{missing}` file"));
         }
 
         let in_work = |names: &[String]| -> Vec<Utf8PathBuf> {
@@ -262,37 +264,42 @@ impl Compile<'_> {
         inputs.extend(in_work(&reads));
         let mut outputs = in_work(&writes);
         outputs.extend(makes_output.then(|| self.splitting.output.into()));
-        let action = self.action(command, arch, class, &mut inputs, &outputs);
+        let action = match class {
+            Some(class) => {
+                SharedCicc::plan(command, arch, class, &mut self.sharers, &mut inputs, &outputs)
+            }
+            None => Action::Run(command),
+        };
         Ok(Step { inputs, after, outputs, ..self.splitting.step(line.stage, &detail, action) })
     }
 
-    /// The host compiler includes the launch stubs of one architecture, which cudafe++ is told.
-    fn stub(&self) -> Understood<String> {
-        let cudafe = self.splitting.listing.lines.iter().find(|line| line.stage == Stage::Cudafe);
-        let stub = cudafe.and_then(|line| self.names.get(line.value("--stub_file_name")?));
-        let stub = stub.filter(|stub| stub.ends_with(STUB));
-        stub.cloned().ok_or_else(|| "no step of its plan writes the launch stubs".into())
+    /// `text` is the step that preprocesses for the host, if there is one.
+    fn name_module(&self, text: &Step) -> Step {
+        let Splitting { call, roots, work, .. } = &self.splitting;
+        let salt = call.values.iter().chain([&call.output]).map(|it| roots.to_stable(it).into());
+        let task = NameModule { source: self.source.clone(), salt: salt.collect() };
+        let step = self.splitting.own_step("module id", Action::Task(Arc::new(task)));
+        Step { inputs: text.outputs.clone(), outputs: vec![work.join(MODULE_ID)], ..step }
     }
 
-    /// Runs `command`, in a way of our own if it names the module or can share another's result.
-    fn action(
-        &mut self,
-        command: Command,
-        arch: &str,
-        class: Option<&CiccClass>,
-        inputs: &mut Vec<Utf8PathBuf>,
-        outputs: &[Utf8PathBuf],
-    ) -> Action {
-        if command.args.iter().any(|arg| arg == module_id::GENERATE) {
-            let file = self.splitting.work.join(MODULE_ID);
-            let salt = self.splitting.roots.to_stable(&self.splitting.call.output).into_owned();
-            return Action::Script(Arc::new(NameModule { command, file, salt }));
-        }
-        match class {
-            Some(class) => {
-                SharedCicc::plan(command, arch, class, &mut self.sharers, inputs, outputs)
-            }
-            None => Action::Run(command),
-        }
+    fn host_half(&self, compile: Step) -> Understood<HostHalf<'_>> {
+        let made = |name: &str, what| match self.written.iter().any(|it| it == name) {
+            true => Ok(self.splitting.work.join(name)),
+            false => Err(format!("no step of its plan writes {what}")),
+        };
+        // It includes the launch stubs of one architecture, which cudafe++ is told.
+        let cudafe = self.splitting.listing.lines.iter().find(|line| line.stage == Stage::Cudafe);
+        let stub = cudafe.and_then(|line| self.names.get(line.value("--stub_file_name")?));
+        Ok(HostHalf {
+            stub: made(
+                stub.filter(|it| it.ends_with(STUB)).map_or("", |it| it),
+                "the launch stubs",
+            )?,
+            fatbin: made(EMBEDDED, "the embedded fatbin")?,
+            command: compile.command().expect("it is the host compiler's").clone(),
+            compile,
+            splitting: &self.splitting,
+            prefix_maps: &self.prefix_maps,
+        })
     }
 }

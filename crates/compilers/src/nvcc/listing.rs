@@ -8,7 +8,9 @@ use gpukiln_engine::Tool;
 
 use super::Understood;
 use super::call::KEEP;
+use super::host_half::Embedding;
 use crate::flags;
+use crate::options::Driver;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -48,8 +50,10 @@ pub struct Listing {
     pub placeless_env: Arc<Variables>,
     /// What nvcc says of the command line itself, such as that an architecture is deprecated.
     pub warnings: Vec<String>,
-    /// The host compiler is a wrapper, which may read any variable.
-    pub has_wrapped_host: bool,
+    /// The kind of the host compiler. `None` for a wrapper, which may read any variable.
+    pub host: Option<Driver>,
+    /// What its fatbinary makes of no code at all, if that is known.
+    pub empty_fatbin: Option<Embedding>,
 }
 
 impl Listing {
@@ -86,7 +90,8 @@ impl Listing {
             env: env.into(),
             placeless_env: placeless_env.into(),
             warnings,
-            has_wrapped_host: false,
+            host: None,
+            empty_fatbin: None,
         })
     }
 }

@@ -42,6 +42,21 @@ impl Finisher for Markers {
     }
 }
 
+/// A line such as `# 12 "/usr/include/a.h" 3`.
+pub struct Marker<'a> {
+    pub line: u64,
+    pub file: &'a [u8],
+    pub is_system: bool,
+}
+
+impl<'a> Marker<'a> {
+    pub fn read(text: &'a [u8]) -> Option<Self> {
+        let name = text.starts_with(b"# ").then(|| file_name(text, 0))??;
+        let line = str::from_utf8(&text[2..name.start - 2]).ok()?.parse().ok()?;
+        Some(Self { line, is_system: text[name.end..].contains(&b'3'), file: &text[name] })
+    }
+}
+
 /// `None` if a name is escaped or not UTF-8, as only nvcc knows what it makes of those.
 fn list_files(text: &[u8]) -> Option<String> {
     let (mut list, mut seen) = (String::new(), FxHashSet::default());
@@ -68,7 +83,7 @@ pub fn rename(path: &str, prefixes: &[Replacement]) -> String {
 
 /// Renames the files in lines such as `# 12 "/usr/include/a.h" 3`. A path anywhere else, as in a
 /// string of the program, stays.
-fn rename_in_line_markers(text: &[u8], prefixes: &[Replacement]) -> Vec<u8> {
+pub fn rename_in_line_markers(text: &[u8], prefixes: &[Replacement]) -> Vec<u8> {
     let prefixes: Vec<Replacement> = (prefixes.iter())
         .flat_map(|prefix| {
             [false, true].map(|octal| Replacement {

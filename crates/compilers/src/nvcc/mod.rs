@@ -8,6 +8,7 @@
 mod call;
 mod compile_steps;
 mod header_rule;
+mod host_half;
 mod link_steps;
 mod listing;
 mod markers;
@@ -21,13 +22,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use gpukiln_base::{Probes, Question, Result};
+use gpukiln_base::{Fingerprint, Probes, Question, Result};
 use gpukiln_engine::{Action, Command, Roots, Step, Tool};
 use indexmap::IndexSet;
 
-use self::call::{Call, Goal};
+use self::call::{Call, Goal, KEEP};
 pub use self::header_rule::depfile;
-use self::listing::Listing;
+use self::host_half::Embedding;
+use self::listing::{Listing, Stage};
 pub use self::share::CiccClass;
 use self::splitting::Splitting;
 use crate::options::{Driver, Line, Program};
@@ -39,10 +41,35 @@ pub struct Splitter<'a> {
     pub host: &'a Arc<Tool>,
     pub probes: &'a Probes,
     pub roots: &'a Roots,
-    /// Empty to run cicc for every architecture.
-    pub shared_cicc: &'a [CiccClass],
+    /// Those of its release.
+    pub classes: &'a [CiccClass],
+    pub shortcuts: Shortcuts,
     /// Gives each preprocessing step the list of files that [`depfile`] takes.
     pub lists_headers: bool,
+}
+
+/// Ways to do less than nvcc. None of them changes a byte of a result.
+#[derive(Clone, Copy, Debug)]
+pub struct Shortcuts {
+    pub shares_cicc: bool,
+    pub reuses_host_half: bool,
+}
+
+impl Default for Shortcuts {
+    fn default() -> Self {
+        Self { shares_cicc: true, reuses_host_half: true }
+    }
+}
+
+impl Shortcuts {
+    /// The flag and the variable of each that is turned off.
+    pub fn switches(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let all = [
+            (self.shares_cicc, ("--no-shared-cicc", "GPUKILN_NO_SHARED_CICC")),
+            (self.reuses_host_half, ("--no-host-reuse", "GPUKILN_NO_HOST_REUSE")),
+        ];
+        all.into_iter().filter_map(|(is_on, names)| (!is_on).then_some(names))
+    }
 }
 
 #[derive(Default)]
@@ -52,13 +79,15 @@ pub struct Split {
     pub warnings: IndexSet<String>,
     /// Why calls stayed whole.
     pub notes: Vec<String>,
+    /// Stands for how the calls were split, wherever the tools lie.
+    pub method: Fingerprint,
 }
 
 /// Why a call stays whole. "It" is the call.
 type Understood<T> = std::result::Result<T, String>;
 
 /// Replaces each step that runs `splitter.nvcc` with nvcc's own steps. The last of those has the
-/// step's id and output.
+/// step's output, and the last command its id.
 pub fn split(steps: Vec<Step>, splitter: &Splitter<'_>) -> Result<Split> {
     let mut listings = HashMap::new();
     let mut split = Split::default();
@@ -66,7 +95,7 @@ pub fn split(steps: Vec<Step>, splitter: &Splitter<'_>) -> Result<Split> {
     for step in steps {
         let pieces = match &step.action {
             Action::Run(command) if Arc::ptr_eq(&command.tool, splitter.nvcc) => {
-                splitter.steps_of(&step, command, &mut listings, &mut split.warnings)?
+                splitter.steps_of(&step, command, &mut listings, &mut split)?
             }
             _ => {
                 split.steps.push(step);
@@ -99,7 +128,7 @@ impl Splitter<'_> {
         step: &Step,
         command: &Command,
         listings: &mut HashMap<Vec<String>, Understood<Listing>>,
-        warnings: &mut IndexSet<String>,
+        split: &mut Split,
     ) -> Result<Understood<Vec<Step>>> {
         let cwd = self.roots.absolute(command.cwd.as_deref().unwrap_or("".as_ref()));
         let line = Line::parse(Program::Nvcc, command.argv().skip(1), &cwd);
@@ -119,19 +148,31 @@ impl Splitter<'_> {
         let key: Vec<String> = call.template.iter().chain(variables).cloned().collect();
         if !listings.contains_key(&key) {
             let listing = self.dry_run(&call, command)?;
-            warnings.extend(listing.iter().flat_map(|listing| listing.warnings.clone()));
+            if let Ok(listing) = &listing {
+                split.warnings.extend(listing.warnings.iter().cloned());
+                self.describe(listing, &mut split.method);
+            }
             listings.insert(key.clone(), listing);
         }
         let listing = listings[&key].as_ref().map_err(String::clone);
         Ok(listing.and_then(|listing| self.assemble(step, command, &call, listing)))
     }
 
+    fn describe(&self, listing: &Listing, hash: &mut Fingerprint) {
+        hash.add(env!("CARGO_PKG_VERSION")).add_value(&self.classes);
+        hash.add_all(self.shortcuts.switches().map(|(flag, _)| flag));
+        for line in &listing.lines {
+            hash.add(line.tool.identity.as_bytes())
+                .add(&*self.roots.to_stable(line.tool.path.as_str()));
+            hash.add_all(line.args.iter().map(|arg| self.roots.to_stable(arg).into_owned()));
+        }
+    }
+
     fn dry_run(&self, call: &Call, command: &Command) -> Result<Understood<Listing>> {
         let program = &self.nvcc.path;
-        let [is_nvcc, is_host] =
-            [program, &self.host.path].map(|it| Driver::of(it, self.probes).is_some());
+        let [nvcc, host] = [program, &self.host.path].map(|it| Driver::of(it, self.probes));
         let question = Question { program, args: &call.template, env: &command.env, stdin: "" };
-        let answer = if is_nvcc && is_host && !call.is_native {
+        let answer = if nvcc.is_some() && host.is_some() && !call.is_native {
             self.probes
                 .ask(question, &[&program.with_file_name("nvcc.profile"), &self.host.path])?
         } else {
@@ -143,10 +184,23 @@ impl Splitter<'_> {
         Ok(if answer.success {
             let text = answer.stderr + &answer.stdout;
             let listing = Listing::parse(&text, &command.env, self.nvcc, self.host);
-            listing.map(|listing| Listing { has_wrapped_host: !is_host, ..listing })
+            listing.map(|listing| Listing {
+                host,
+                empty_fatbin: self.empty_fatbin(&listing),
+                ..listing
+            })
         } else {
             Err("`nvcc --dryrun` failed".into())
         })
+    }
+
+    fn empty_fatbin(&self, listing: &Listing) -> Option<Embedding> {
+        let line = listing.lines.iter().find(|line| line.stage == Stage::Fatbinary)?;
+        line.value("--embedded-fatbin").filter(|_| self.shortcuts.reuses_host_half)?;
+        let options = line.args.iter().filter(|arg| !arg.contains(KEEP)).cloned();
+        let args = &Vec::from_iter(options.chain(["--embedded-fatbin=/dev/stdout".into()]));
+        let question = Question { program: &line.tool.path, args, env: &listing.env, stdin: "" };
+        Embedding::parse(&self.probes.ask(question, &[]).ok().filter(|it| it.success)?.stdout)
     }
 
     fn assemble(
@@ -158,7 +212,7 @@ impl Splitter<'_> {
     ) -> Understood<Vec<Step>> {
         let splitting = Splitting::new(step, command, call, listing, self.roots)?;
         match call.goal {
-            Goal::Compile => compile_steps::steps(splitting, self.shared_cicc, self.lists_headers),
+            Goal::Compile => compile_steps::steps(splitting, self),
             Goal::DeviceLink => link_steps::steps(splitting),
         }
     }

@@ -1,73 +1,193 @@
-//! The module id, which makes the names of one source's internal symbols its own.
+//! The module id, which makes the names in one source's anonymous namespaces, and its other internal
+//! symbols, differ from those of every source that it is linked with.
 //!
-//! nvcc's front end builds it from the source's path and first external symbol. That is kept, as
-//! it tells two configurations of one source apart. Where no such symbol comes before the id is
-//! needed, the front end takes the time and its process id instead, and that is replaced.
+//! nvcc's front end builds it from the source's path and first external symbol, or else from the time,
+//! and the other tools must wait for that. Ours comes from the path and from the source's *outline*: what
+//! it declares, without the bodies. So it is known at once, and an edit inside a function keeps it.
 
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Fingerprint, IoContext, Result, files};
-use gpukiln_engine::{Action, Command, RunStep, Script, Step, Work};
+use gpukiln_engine::{Step, Task, Work};
+
+use super::markers;
 
 /// Without this option, the front end reads the id from its file.
 pub const GENERATE: &str = "--gen_module_id_file";
 
-/// Runs the command that makes the module id, and once more if that id was left to chance.
+/// A function that is defined with none of these cannot be in a program twice.
+const MAY_REPEAT: &[&str] = &[
+    "static",
+    "inline",
+    "__inline",
+    "__inline__",
+    "template",
+    "constexpr",
+    "consteval",
+    "weak",
+    "__weak__",
+    "=",
+    ":",
+];
+
+/// Writes the id for the preprocessed text that is its step's input.
 pub struct NameModule {
-    pub command: Command,
-    pub file: Utf8PathBuf,
-    /// Tells apart two objects that are made of the same text.
-    pub salt: String,
+    pub source: String,
+    /// Tells apart two objects that are made of the same outline, where both could be linked.
+    pub salt: Vec<String>,
 }
 
 impl Work for NameModule {
     fn describe(&self, hash: &mut Fingerprint) {
-        self.command.describe(hash);
-        hash.add_value(&(&self.file, &self.salt));
+        hash.add(&self.source).add_all(&self.salt);
     }
 }
 
-impl Script for NameModule {
-    fn run(&self, step: &Step, root: &Utf8Path, run: &mut RunStep<'_>) -> Result<()> {
-        let mut pass = Step { action: Action::Run(self.command.clone()), ..step.clone() };
-        run(&pass)?;
-        let file = root.join(&self.file);
-        let id = fs::read_to_string(&file).cannot("read", &file)?;
-        let Some(start) = before_chance(&id) else { return Ok(()) };
+impl Task for NameModule {
+    fn run(&self, step: &Step, root: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+        let text = fs::read(root.join(&step.inputs[0])).cannot("read", &step.inputs[0])?;
+        files::write_atomically(&root.join(&step.outputs[0]), self.id(&text))?;
+        Ok(vec![])
+    }
+}
 
-        let mut content = Fingerprint::default();
-        for input in &step.inputs {
-            content.add(files::digest_file(&root.join(input)).cannot("read", input)?.as_bytes());
+impl NameModule {
+    /// It has the form of nvcc's own.
+    fn id(&self, text: &[u8]) -> String {
+        let (outline, mut content) = (Outline::of(text), Fingerprint::default());
+        content.add(if outline.is_whole() { &outline.tokens } else { text });
+        if !outline.has_unique_symbol {
+            content.add_all(&self.salt);
         }
-        files::write_atomically(&file, format!("{start}_{}", content.add(&self.salt).short()))?;
-        let mut command = self.command.clone();
-        command.args.retain(|arg| arg != GENERATE);
-        pass.action = Action::Run(command);
-        pass.outputs.retain(|output| *output != self.file);
-        pass.inputs.push(self.file.clone());
-        run(&pass)
+        let name = Utf8Path::new(&self.source).file_name().unwrap_or_default();
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let [path, content] = [Fingerprint::default().add(&self.source).finish(), content.finish()];
+        format!("_{:.8}_{}_{name}_{:.8}", &*path.to_hex(), name.len(), &*content.to_hex())
     }
 }
 
-/// The start of an id that ends in a hash of the time and a process id.
-fn before_chance(id: &str) -> Option<&str> {
-    let (rest, process) = id.trim_end().rsplit_once('_')?;
-    let (start, time) = rest.rsplit_once('_')?;
-    let is_hash = time.len() == 8 && u32::from_str_radix(time, 16).is_ok();
-    (is_hash && process.parse::<u32>().is_ok()).then_some(start)
+/// A rough reading. Where it errs, an id changes more often than it has to.
+#[derive(Default)]
+struct Outline {
+    /// Each with a space after it.
+    tokens: Vec<u8>,
+    /// Where the current declaration starts in `tokens`.
+    declaration: usize,
+    /// For each open namespace or `extern "C"` block, whether it is anonymous.
+    scopes: Vec<bool>,
+    /// How many other braces are open.
+    depth: usize,
+    has_stray_brace: bool,
+    has_unique_symbol: bool,
+}
+
+impl Outline {
+    fn of(text: &[u8]) -> Self {
+        let (mut outline, mut source, mut is_in_source) = (Self::default(), None, false);
+        for mut line in text.split(|&byte| byte == b'\n') {
+            if let Some(marker) = markers::Marker::read(line) {
+                is_in_source = *source.get_or_insert(marker.file) == marker.file;
+            }
+            while !line.is_empty() && !line.starts_with(b"#") {
+                let (token, rest) = line.split_at(token_length(line));
+                outline.add(token, is_in_source);
+                line = rest;
+            }
+        }
+        outline
+    }
+
+    fn is_whole(&self) -> bool {
+        self.depth == 0 && self.scopes.is_empty() && !self.has_stray_brace
+    }
+
+    fn add(&mut self, token: &[u8], is_in_source: bool) {
+        match token {
+            b"{" if self.depth > 0 => self.depth += 1,
+            b"}" if self.depth > 0 => self.depth -= 1,
+            _ if self.depth > 0 || token[0].is_ascii_whitespace() => {}
+            b"{" | b"}" | b";" => {
+                match token {
+                    b"{" => self.open(is_in_source),
+                    b"}" => self.has_stray_brace |= self.scopes.pop().is_none(),
+                    _ => {}
+                }
+                self.tokens.extend_from_slice(token);
+                self.declaration = self.tokens.len();
+            }
+            _ => self.tokens.extend(token.iter().chain(b" ")),
+        }
+    }
+
+    fn open(&mut self, is_in_source: bool) {
+        let head = String::from_utf8_lossy(&self.tokens[self.declaration..]);
+        let words = Vec::from_iter(head.split_whitespace());
+        match words[..] {
+            [.., "extern", "\"C\"" | "\"C++\""] => self.scopes.push(false),
+            [.., last] if words.contains(&"namespace") => self.scopes.push(last == "namespace"),
+            _ => {
+                // In the parameters these words mean nothing.
+                let before_parameters =
+                    words.rsplitn(2, |word| *word == "(").last().unwrap_or_default();
+                self.has_unique_symbol |= is_in_source
+                    && words.last() == Some(&")")
+                    && !self.scopes.contains(&true)
+                    && !before_parameters.iter().any(|word| MAY_REPEAT.contains(word));
+                self.depth = 1;
+            }
+        }
+    }
+}
+
+fn token_length(line: &[u8]) -> usize {
+    // The quote is for `1'000`.
+    let is_in_word = |byte: &&u8| {
+        byte.is_ascii_alphanumeric()
+            || **byte == b'_'
+            || **byte == b'\'' && line[0].is_ascii_digit()
+    };
+    match line[0] {
+        quote @ (b'"' | b'\'') => {
+            let mut at = 1;
+            while line.get(at).is_some_and(|&byte| byte != quote) {
+                at += if line[at] == b'\\' { 2 } else { 1 };
+            }
+            line.len().min(at + 1)
+        }
+        _ => line.iter().take_while(is_in_word).count().max(1),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn id(text: &str, salt: &str) -> String {
+        let text =
+            format!("# 0 \"a.cu\"\n# 1 \"b.h\" 1\nvoid header() {{}}\n# 2 \"a.cu\" 2\n{text}");
+        NameModule { source: "src/a.cu".into(), salt: vec![salt.into()] }.id(text.as_bytes())
+    }
+
     #[test]
-    fn only_an_id_with_a_process_in_it_is_replaced() {
-        assert_eq!(before_chance("_766e1b34_4_n_cu_0bdbacb9_19833"), Some("_766e1b34_4_n_cu"));
-        for id in ["_766e1b34_4_n_cu__Z3runPf", "_766e1b34_4_n_cu_12345678", "_766e1b34_4_n_cu_v_1"]
-        {
-            assert_eq!(before_chance(id), None, "{id}");
+    fn an_id_follows_the_declarations_and_not_the_bodies() {
+        let usual = "namespace a { extern \"C\" { void f(int) { g('}', 1'0, \"{\\\"\"); } } }";
+        let changed = |from, to| id(usual, "") != id(&usual.replace(from, to), "");
+        assert!(!changed("g(", "\n# 9 \"a.cu\"\nif (1) {} h(") && !changed("void ", "void\n  "));
+        assert!(changed("int", "long") && changed("f(", "e(") && changed("g(", "{ g("));
+        assert!(id(usual, "").contains("_4_a_cu_"));
+    }
+
+    #[test]
+    fn a_source_that_could_be_linked_twice_is_salted() {
+        for (text, is_salted) in [
+            ("void f(std::string s) {}", false),
+            ("namespace a { __attribute__((global)) void k() {} }", false),
+            ("namespace { void f() {} }", true),
+            ("static void f() {} inline void g() {} template <class T> void h(T) {}", true),
+            ("struct A { void f(); }; static auto a = [](int) {};", true),
+        ] {
+            assert_eq!(id(text, "a.o") != id(text, "b.o"), is_salted, "{text}");
         }
     }
 }

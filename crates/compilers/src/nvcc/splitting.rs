@@ -10,6 +10,7 @@ use super::Understood;
 use super::call::{Call, KEEP, OUTPUT};
 use super::listing::{Line, Listing, Stage};
 use crate::ask;
+use crate::options::{self, Program};
 
 pub struct Splitting<'a> {
     pub whole: &'a Step,
@@ -74,7 +75,7 @@ impl<'a> Splitting<'a> {
         Command {
             cwd: self.command.cwd.clone(),
             ambient: self.command.ambient.clone(),
-            heeds_ambient: self.listing.has_wrapped_host,
+            heeds_ambient: self.listing.host.is_none(),
             reads: ask::COMPILER,
             ..Command::new(&line.tool, args, &self.listing.env)
         }
@@ -91,6 +92,11 @@ impl<'a> Splitting<'a> {
             ambient: self.command.ambient.clone(),
             ..command
         }
+    }
+
+    /// The options of one of the host compiler's commands.
+    pub fn options_of(&self, command: &Command) -> options::Line {
+        options::Line::of(Program::Gcc, &command.args, &self.roots.absolute(self.planned("")))
     }
 
     /// Gives a step the whole command's guards, and has it list its headers for them.
@@ -115,18 +121,22 @@ impl<'a> Splitting<'a> {
             Stage::Fatbinary => ("fatbinary", 1),
             Stage::HostCompile => ("host", 15),
         };
-        let name = format!("{name} {detail}");
-        let (whole, name) = (self.whole, name.trim_end());
+        let step = self.own_step(format!("{name} {detail}").trim_end(), action);
+        Step { estimate: (self.whole.estimate / 100 * percent).max(percent), ..step }
+    }
+
+    /// Like [`Self::step`], for the little that gpukiln does itself.
+    pub fn own_step(&self, name: &str, action: Action) -> Step {
+        let whole = self.whole;
         let (id, subject) = (format!("{} {name}", whole.id), format!("{} ({name})", whole.subject));
         Step {
             unit: Some(self.unit.clone()),
             origin: whole.origin.clone(),
-            estimate: (whole.estimate / 100 * percent).max(percent),
             ..Step::new(id, whole.verb, subject, action)
         }
     }
 
-    /// Gives the last step the place of the whole step.
+    /// Gives the last step the name of the whole step.
     pub fn finish(&self, mut steps: Vec<Step>) -> Understood<Vec<Step>> {
         if let Some(last) = steps.last_mut() {
             last.id = self.whole.id.clone();

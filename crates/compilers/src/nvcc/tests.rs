@@ -45,15 +45,14 @@ fn split_recording(recording: &Recording) -> Understood<Vec<Step>> {
         host: &host,
         probes: &Probes::new("unused".as_ref()),
         roots: &Roots::new("/project".as_ref(), "build".as_ref(), &[]),
-        shared_cicc: &[CiccClass {
-            archs: vec![80, 86],
-            unless_calls: vec![],
-            min_launch_bound: 0,
-        }],
+        shortcuts: Shortcuts::default(),
+        classes: &[CiccClass { archs: vec![80, 86], unless_calls: vec![], min_launch_bound: 0 }],
         lists_headers: false,
     };
     let call = parse(command.argv().skip(1))?;
     let listing = Listing::parse(&recording.listing, &command.env, &nvcc, &host)?;
+    let empty_fatbin = Embedding::parse("\"fatbinData:\\n\"\n\".text\\n\");\nfatbinData[2]");
+    let listing = Listing { host: Some(Driver::Gcc), empty_fatbin, ..listing };
     splitter.assemble(&step, &command, &call, &listing)
 }
 
@@ -79,7 +78,8 @@ fn every_recorded_plan_becomes_a_sound_graph() {
             let case = format!("{release} {}", recording.name);
             let steps = split_recording(&recording).unwrap_or_else(|why| panic!("{case}: {why}"));
             let mut made: Vec<&Utf8Path> = vec![];
-            for step in &steps {
+            let order = gpukiln_engine::Graph::new(&steps).unwrap().order;
+            for step in order.iter().map(|&index| &steps[index]) {
                 let mut check = |step: &Step| {
                     let mut words = step.command().into_iter().flat_map(Command::argv);
                     assert!(!words.any(|word| word.contains("__gpukiln")), "{case}: {}", step.id);

@@ -17,7 +17,7 @@ pub use self::stored::{Blob, Condition, Stored, Subject};
 
 /// Part of every key, so that no release finds the entries of another that encodes them otherwise or
 /// may have got them wrong. Those are evicted like any that are not used.
-pub const GENERATION: &str = "2";
+pub const GENERATION: &str = "3";
 
 /// Keeps results. It knows nothing of commands, or of where they ran.
 pub trait Cache: Send + Sync {

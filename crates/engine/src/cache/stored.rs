@@ -46,6 +46,8 @@ pub enum Subject {
     /// Whether a side output is there already.
     Place(String),
     File(String, Aspect),
+    /// A source, but for its comments. With it comes the hash that all of it had.
+    Uncommented(String, [u8; 32]),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -39,14 +39,17 @@ impl Worker<'_> {
         memory: Option<u64>,
         done: &mut Done,
     ) -> Result<()> {
-        let Job { ledger, roots, habits, observer, .. } = self.job;
+        let Job { roots, habits, observer, .. } = self.job;
         let site = Site::new(roots, command, self.runner.home.as_deref());
-        let judge = Judge { site: &site, ledger };
+        let judge = Judge { site: &site, worker: self };
         done.was_asked = !self.runner.can_watch();
-        let key = key::of(step, &site, habits, inputs, done.was_asked);
-        let _claim = self.claim(key);
-        if self.restore(step, key, &judge, done)? {
-            return Ok(());
+        let keys = key::all(step, &site, habits, inputs, done.was_asked);
+        let _claim = self.claim(keys.usual);
+        for key in keys.silent.into_iter().chain([keys.usual]) {
+            if let Some(stored) = self.restore(step, key, &judge, done)? {
+                self.bundle.inspect(|bundle| bundle.add(&site, Some(&stored)));
+                return Ok(());
+            }
         }
 
         let promised = step.outputs.iter().chain(&command.file_lists).map(|it| roots.absolute(it));
@@ -84,7 +87,12 @@ impl Worker<'_> {
         let footprint = self.footprint(step, &site, run.trace, &run.scratch, done);
         self.check_inputs(step, run.began, done);
         let blobs = self.collect_outputs(step, done)?;
-        self.store(step, key, &judge, &footprint, blobs, done);
+        let key = keys.silent.filter(|_| done.log.is_empty()).unwrap_or(keys.usual);
+        let result = self.result(step, &judge, &footprint, blobs, done);
+        self.bundle.inspect(|bundle| bundle.add(&site, result.as_ref().map(|(stored, _)| stored)));
+        if let Some((stored, outputs)) = result {
+            self.runner.tolerate(self.runner.cache.store(key, stored, &outputs), observer);
+        }
         Ok(())
     }
 
@@ -100,14 +108,14 @@ impl Worker<'_> {
         Claim(self.runner, key)
     }
 
-    /// Returns whether the cache had a result.
-    fn restore(
+    /// Returns the result, if the cache had one.
+    pub(super) fn restore(
         &self,
         step: &Step,
         key: Digest,
         judge: &Judge<'_>,
         done: &mut Done,
-    ) -> Result<bool> {
+    ) -> Result<Option<Stored>> {
         let (site, roots) = (judge.site, self.job.roots);
         let side_outputs =
             |stored: &Stored| Vec::from_iter(stored.side_outputs.iter().map(|it| site.path_of(it)));
@@ -117,7 +125,7 @@ impl Worker<'_> {
                 && judge.all_hold(&stored.conditions);
             fits.then(|| declared.chain(side_outputs(stored)).collect())
         };
-        let Some(stored) = self.runner.cache.restore(key, &places) else { return Ok(false) };
+        let Some(stored) = self.runner.cache.restore(key, &places) else { return Ok(None) };
 
         for (path, text) in site.command.file_lists.iter().zip(&stored.file_lists) {
             files::replace(&roots.absolute(path), &mut roots.to_real(text).as_bytes(), false)?;
@@ -132,18 +140,18 @@ impl Worker<'_> {
         done.log = roots.to_real(&stored.log).into();
         done.time = self.runner.clock.elapsed() - done.start;
         (done.millis, done.peak_memory) = (stored.millis, stored.peak_memory);
-        Ok(true)
+        Ok(Some(stored))
     }
 
-    fn store(
+    /// What is to be kept of a run, and its files. `None` if it must not be.
+    fn result(
         &self,
         step: &Step,
-        key: Digest,
         judge: &Judge<'_>,
         footprint: &Footprint,
         mut blobs: Vec<Blob>,
         done: &mut Done,
-    ) -> Option<()> {
+    ) -> Option<(Stored, Vec<Utf8PathBuf>)> {
         let (site, roots) = (judge.site, self.job.roots);
         let side_outputs: Vec<_> =
             footprint.side_outputs.iter().map(|(it, _)| it.clone()).collect();
@@ -151,26 +159,35 @@ impl Worker<'_> {
         if done.doubt.is_some() || footprint.is_unstorable {
             return None;
         }
-        let read =
-            |list| Some(roots.to_stable(&fs::read_to_string(roots.absolute(list)).ok()?).into());
-        let file_lists: Vec<String> =
-            site.command.file_lists.iter().map(read).collect::<Option<_>>()?;
-        let log: String = roots.to_stable(&done.log).into();
+        let mut stored = self.draft(site.command, blobs, done)?;
         let declared = step.outputs.iter().map(|output| roots.absolute(output));
         let outputs: Vec<Utf8PathBuf> = declared.chain(side_outputs.iter().cloned()).collect();
-        let texts: Vec<&str> = [&log].into_iter().chain(&file_lists).map(String::as_str).collect();
+        let texts = [&stored.log].into_iter().chain(&stored.file_lists).map(String::as_str);
+        stored.conditions = judge.conditions(footprint, &outputs, &Vec::from_iter(texts));
         let name = site.namer();
-        let stored = Stored {
-            conditions: judge.conditions(footprint, &outputs, &texts),
-            outputs: blobs,
-            side_outputs: side_outputs.iter().map(|path| name(path).0).collect(),
-            file_lists,
-            log,
+        stored.side_outputs = side_outputs.iter().map(|path| name(path).0).collect();
+        Some((stored, outputs))
+    }
+
+    /// A result with no conditions and no side outputs yet.
+    pub(super) fn draft(
+        &self,
+        command: &Command,
+        outputs: Vec<Blob>,
+        done: &Done,
+    ) -> Option<Stored> {
+        let roots = self.job.roots;
+        let read =
+            |list| Some(roots.to_stable(&fs::read_to_string(roots.absolute(list)).ok()?).into());
+        Some(Stored {
+            conditions: vec![],
+            outputs,
+            side_outputs: vec![],
+            file_lists: command.file_lists.iter().map(read).collect::<Option<_>>()?,
+            log: roots.to_stable(&done.log).into(),
             millis: done.millis,
             peak_memory: done.peak_memory,
-        };
-        self.runner.tolerate(self.runner.cache.store(key, stored, &outputs), self.job.observer);
-        Some(())
+        })
     }
 
     /// The files in the command's depfile, as its guards want them.

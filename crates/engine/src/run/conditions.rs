@@ -7,8 +7,9 @@ use gpukiln_base::Fingerprint;
 use memchr::memmem;
 
 use super::footprint::Footprint;
+use super::worker::Worker;
 use crate::cache::{Condition, Subject};
-use crate::ledger::{Ledger, Seen};
+use crate::ledger::Seen;
 use crate::look::{self, Answer, Aspect};
 use crate::roots::{PROJECT, Root};
 use crate::site::Site;
@@ -20,7 +21,7 @@ const LOCALE: &[&str] = &["LANG", "LC_", "COLUMNS"];
 
 pub struct Judge<'a> {
     pub site: &'a Site<'a>,
-    pub ledger: &'a Ledger,
+    pub worker: &'a Worker<'a>,
 }
 
 impl Judge<'_> {
@@ -37,6 +38,9 @@ impl Judge<'_> {
             let rank = search_path.iter().position(|dir| path.parent() == Some(dir))?;
             Some((rank, path.file_name()?.to_owned()))
         };
+        let drops_comments = site.command.drops_comments && texts[0].is_empty();
+        let uncommented = drops_comments.then(|| self.with_idle_comments(footprint));
+        let uncommented = uncommented.flatten().unwrap_or_default();
         let (mut conditions, mut subjects) = (vec![], vec![]);
         for (path, aspect, answer) in &footprint.answers {
             // Which folders a search passes on its way to a program is the machine's affair.
@@ -49,7 +53,13 @@ impl Judge<'_> {
             }
             let (name, holds) =
                 if *aspect == Aspect::Processor { Default::default() } else { name(path) };
-            conditions.push(Condition { subject: Subject::File(name, *aspect), answer: *answer });
+            conditions.push(match (aspect, answer, uncommented.get(path)) {
+                (Aspect::Content, Some(content), Some(&rest)) => Condition {
+                    subject: Subject::Uncommented(name, *content.as_bytes()),
+                    answer: Some(rest),
+                },
+                _ => Condition { subject: Subject::File(name, *aspect), answer: *answer },
+            });
             subjects.extend(holds);
         }
         subjects.extend(
@@ -106,15 +116,29 @@ impl Judge<'_> {
     }
 
     pub fn all_hold(&self, conditions: &[Condition]) -> bool {
-        conditions.iter().all(|condition| self.answer(&condition.subject) == condition.answer)
+        conditions.iter().all(|condition| self.holds(condition))
+    }
+
+    fn holds(&self, Condition { subject, answer }: &Condition) -> bool {
+        let is_unchanged = match subject {
+            Subject::Uncommented(name, content) => {
+                self.ask(&self.site.path_of(name), Aspect::Content).1 == Some((*content).into())
+            }
+            _ => false,
+        };
+        is_unchanged || self.answer(subject) == *answer
     }
 
     /// What the ledger must watch, so that a result which these conditions allowed stays right.
     /// `None` if one no longer holds.
     pub fn to_watch(&self, conditions: &[Condition]) -> Option<Vec<Seen>> {
         let mut watched = vec![];
-        for Condition { subject, answer } in conditions {
+        for condition @ Condition { subject, answer } in conditions {
             match subject {
+                Subject::Uncommented(name, _) => {
+                    let (seen, _) = self.ask(&self.site.path_of(name), Aspect::Content);
+                    watched.push(self.holds(condition).then_some(seen)?);
+                }
                 Subject::File(name, aspect) => {
                     let (seen, now) = self.ask(&self.site.path_of(name), *aspect);
                     watched.push((now == *answer).then_some(seen)?);
@@ -133,7 +157,7 @@ impl Judge<'_> {
 
     fn ask(&self, path: &Utf8Path, aspect: Aspect) -> (Seen, Answer) {
         let path = if aspect == Aspect::Processor { "".as_ref() } else { path };
-        self.ledger.ask(self.site.roots.spelling(path), aspect)
+        self.worker.job.ledger.ask(self.site.roots.spelling(path), aspect)
     }
 
     fn answer(&self, subject: &Subject) -> Answer {
@@ -141,6 +165,10 @@ impl Judge<'_> {
         let text = |text: &str| Some(blake3::hash(text.as_bytes()));
         match subject {
             Subject::File(name, aspect) => self.ask(&site.path_of(name), *aspect).1,
+            Subject::Uncommented(name, _) => {
+                let path = site.path_of(name);
+                self.uncommented(&path, self.ask(&path, Aspect::Content).1?)
+            }
             Subject::Place(name) => look::NO_LINK.filter(|_| site.path_of(name).exists()),
             Subject::Program(name) => {
                 let found = site.search_path().map(|dir| dir.join(name)).find(|it| it.is_file())?;

@@ -59,7 +59,7 @@ impl Done {
         read.get_mut(step.inputs.len()..).unwrap_or_default().sort_unstable();
         read.dedup();
         Record {
-            signature: self.doubt.take().map_or_else(|| Ok(Signature::of(step)), Err),
+            signature: self.doubt.clone().map_or_else(|| Ok(Signature::of(step)), Err),
             was_asked: self.was_asked,
             read,
             written: std::mem::take(&mut self.written),

@@ -5,16 +5,33 @@ use gpukiln_base::{Digest, Fingerprint};
 use crate::cache;
 use crate::habits::Habits;
 use crate::site::Site;
-use crate::step::{Action, Step};
+use crate::step::{Action, Command, Step};
+
+#[derive(Clone, Copy)]
+pub struct Keys {
+    pub usual: Digest,
+    /// Takes its place for a result that came without messages.
+    pub silent: Option<Digest>,
+}
 
 /// `inputs` are the contents of the step's inputs.
-pub fn of(
+pub fn all(
     step: &Step,
     site: &Site<'_>,
     habits: &Habits,
     inputs: &[Digest],
     was_asked: bool,
-) -> Digest {
+) -> Keys {
+    let Some(gist) = &site.command.gist else {
+        return Keys { usual: of(step, site, habits, inputs, was_asked), silent: None };
+    };
+    let command = Command { args: gist.args.clone(), ..site.command.clone() };
+    let site = Site::new(site.roots, &command, None);
+    let key = |content| of(step, &site, habits, &[content], was_asked);
+    Keys { usual: key(gist.content), silent: gist.silent_content.map(key) }
+}
+
+fn of(step: &Step, site: &Site<'_>, habits: &Habits, inputs: &[Digest], was_asked: bool) -> Digest {
     let (command, roots, mut key) = (site.command, site.roots, Fingerprint::default());
     let is_check = matches!(step.action, Action::Check(_));
     // A list of files cannot be given a folder whose name it would have to escape.
@@ -38,7 +55,7 @@ mod tests {
     use crate::habits::{Appetite, ResponseFile};
     use crate::ledger::Signature;
     use crate::roots::Roots;
-    use crate::step::{Command, Tool};
+    use crate::step::Tool;
 
     const HABITS: Habits = Habits {
         out_of_memory: &[],
@@ -47,6 +64,7 @@ mod tests {
         is_text: |previous, _| previous == "--say",
         response_file: |_, _, _| ResponseFile { text: String::new(), args: vec![] },
         appetite: |_| Appetite { kind: String::new(), bytes: 0 },
+        uncommented: |_| None,
     };
 
     /// A step as text, in which `ROOT` stands for the project's folder.

@@ -1,6 +1,8 @@
 //! Runs the steps that are out of date, in parallel, through the cache.
 
+mod bundle;
 mod cached;
+mod comments;
 mod conditions;
 mod done;
 mod expectation;
@@ -20,6 +22,7 @@ use camino::Utf8PathBuf;
 use gpukiln_base::{Context, Digest, Observer, Result, Variables, process};
 use rustc_hash::FxHashSet;
 
+use self::comments::Uncommented;
 pub use self::timings::{Report, Timing};
 use crate::cache::{self, Cache, Caching};
 use crate::clock::Clock;
@@ -40,6 +43,7 @@ pub struct Runner {
     /// The keys of the commands that are running, and the signal that one is no longer.
     in_flight: (Mutex<FxHashSet<Digest>>, Condvar),
     hashes: Hashes,
+    uncommented: Uncommented,
     /// The user's.
     home: Option<Utf8PathBuf>,
     clock: Clock,
@@ -77,6 +81,7 @@ impl Runner {
             cache_variables,
             in_flight: Default::default(),
             hashes: Hashes::new(&context.probes),
+            uncommented: Uncommented::default(),
             home: env.path("HOME"),
             clock,
             keeps_going: false,
@@ -90,7 +95,7 @@ impl Runner {
     /// Brings the job's outputs up to date. What succeeded is remembered even if the rest fails.
     pub fn run(&self, job: Job<'_>) -> Result<Report> {
         let _unfinished = process::Unfinished::begin();
-        let result = schedule::run(self, job, &|| false);
+        let result = schedule::run(self, job, None, &|| false);
         let saved = job.ledger.save();
         self.settle(job.observer);
         result.and_then(|report| saved.map(|()| report))
@@ -104,7 +109,19 @@ impl Runner {
     /// Runs one of many small jobs, after which [`Self::settle`] is due. Its processes are stopped
     /// once it `is_abandoned`.
     pub fn serve(&self, job: Job<'_>, is_abandoned: &dyn Fn() -> bool) -> Result<Report> {
-        schedule::run(self, job, is_abandoned)
+        schedule::run(self, job, None, is_abandoned)
+    }
+
+    /// Like [`Self::serve`], for steps of which only the outputs and lists of `whole` are wanted. Its
+    /// command is never run, but must have all that decides what they do; its inputs are all theirs
+    /// from outside the build folder, which is empty.
+    pub fn serve_as_one(
+        &self,
+        job: Job<'_>,
+        whole: &Step,
+        is_abandoned: &dyn Fn() -> bool,
+    ) -> Result<Report> {
+        bundle::run(self, job, whole, is_abandoned)
     }
 
     /// Waits for uploads, and keeps the cache within its size.

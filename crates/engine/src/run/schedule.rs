@@ -10,6 +10,7 @@ use gpukiln_base::process::{self, POLL};
 use gpukiln_base::{Error, ErrorKind, Event, Outcome, Result};
 use rustc_hash::FxHashSet;
 
+use super::bundle::Bundle;
 use super::done::Done;
 use super::worker::Worker;
 use super::{Job, Report, Runner, Timing};
@@ -37,7 +38,12 @@ struct Schedule<'a> {
     failures: Vec<(&'a Step, Error)>,
 }
 
-pub fn run(runner: &Runner, job: Job<'_>, is_abandoned: &dyn Fn() -> bool) -> Result<Report> {
+pub fn run(
+    runner: &Runner,
+    job: Job<'_>,
+    bundle: Option<&Bundle<'_>>,
+    is_abandoned: &dyn Fn() -> bool,
+) -> Result<Report> {
     let graph = Graph::new(job.steps)?;
     let waiting: Vec<usize> = graph.needs.iter().map(Vec::len).collect();
     let ready = (0..waiting.len()).filter(|&index| waiting[index] == 0).collect();
@@ -87,7 +93,7 @@ pub fn run(runner: &Runner, job: Job<'_>, is_abandoned: &dyn Fn() -> bool) -> Re
                 started += 1;
                 scope.spawn(move || {
                     let on_idle = |is_idle| _ = sender.send(Message::Idle(is_idle));
-                    let worker = Worker { runner, job, crew, on_idle: &on_idle };
+                    let worker = Worker { runner, job, crew, on_idle: &on_idle, bundle };
                     // A thread that ended without a word would be waited for forever.
                     let result = catch_unwind(AssertUnwindSafe(|| worker.update(step)))
                         .unwrap_or_else(|_| {
@@ -188,23 +194,8 @@ impl<'a> Schedule<'a> {
             log: &messages.concat(),
         });
 
-        let doubt = done.doubt.clone();
         self.job.ledger.record(&step.id, done.take_record(step));
-        let Done { outcome, log, start, time, lane, peak_memory, .. } = done;
-        let unit = step.unit.as_deref().map(str::to_owned);
-        self.report.timings.push(Timing {
-            id: step.id.clone(),
-            verb,
-            subject: subject.to_owned(),
-            unit,
-            outcome,
-            log,
-            doubt,
-            start,
-            time,
-            lane,
-            peak_memory,
-        });
+        self.report.timings.push(Timing::of(step, done));
         self.release(index);
     }
 

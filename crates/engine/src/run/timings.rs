@@ -6,6 +6,9 @@ use std::time::Duration;
 use gpukiln_base::Outcome;
 use serde_json::{Value, json};
 
+use super::done::Done;
+use crate::step::Step;
+
 #[derive(Debug, Default)]
 pub struct Report {
     /// Steps that were up to date.
@@ -33,7 +36,23 @@ pub struct Timing {
     pub peak_memory: u64,
 }
 
+impl Timing {
+    pub(super) fn of(step: &Step, done: Done) -> Self {
+        let Done { outcome, log, doubt, start, time, lane, peak_memory, .. } = done;
+        let (id, subject) = (step.id.clone(), step.subject.clone());
+        let (verb, unit) = (step.verb, step.unit.as_deref().map(str::to_owned));
+        Self { id, verb, subject, unit, outcome, log, doubt, start, time, lane, peak_memory }
+    }
+}
+
 impl Report {
+    /// What was printed, in the order of these steps.
+    pub fn log_of(&self, steps: &[Step]) -> String {
+        let mut timings = Vec::from_iter(&self.timings);
+        timings.sort_by_key(|timing| steps.iter().position(|step| step.id == timing.id));
+        timings.iter().map(|timing| timing.log.as_str()).collect()
+    }
+
     pub fn count(&self, outcome: Outcome) -> usize {
         self.timings.iter().filter(|timing| timing.outcome == outcome).count()
     }

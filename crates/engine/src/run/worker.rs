@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, IoContext, Result, files};
 
+use super::bundle::Bundle;
 use super::done::Done;
 use super::{Job, Runner};
 use crate::clock;
@@ -16,6 +17,7 @@ pub struct Worker<'a> {
     pub job: Job<'a>,
     pub crew: &'a Crew,
     pub on_idle: &'a dyn Fn(bool),
+    pub bundle: Option<&'a Bundle<'a>>,
 }
 
 impl Worker<'_> {

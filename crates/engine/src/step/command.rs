@@ -66,6 +66,19 @@ pub struct Command {
     pub guards: Vec<Arc<dyn Guard>>,
     /// The output that receives what the command prints.
     pub stdout: Option<Utf8PathBuf>,
+    pub gist: Option<Gist>,
+    /// The comments in the files that it finds by itself show in nothing but its messages.
+    pub drops_comments: bool,
+}
+
+/// What decides a command's result, where that is less than its arguments and its inputs' contents.
+/// It takes their place in the cache key.
+#[derive(Clone)]
+pub struct Gist {
+    pub args: Vec<String>,
+    pub content: Digest,
+    /// Less still, which is enough for a result that came without messages.
+    pub silent_content: Option<Digest>,
 }
 
 impl Command {
@@ -87,6 +100,8 @@ impl Command {
             finisher: None,
             guards: vec![],
             stdout: None,
+            gist: None,
+            drops_comments: false,
         }
     }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Fingerprint, Place, Result};
 
-pub use self::command::{Command, Finisher, Guard, Inspection, LOCATIONS, Tool};
+pub use self::command::{Command, Finisher, Gist, Guard, Inspection, LOCATIONS, Tool};
 pub use self::graph::Graph;
 pub use self::inquiry::{Asking, Forecast, Inquiry, Reads, Unseen};
 

@@ -18,6 +18,7 @@ use std::thread;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, ErrorKind, Event, Observer, Outcome, Result, Scratch, process};
 use gpukiln_compilers::appetite;
+use gpukiln_compilers::nvcc::Shortcuts;
 use gpukiln_compilers::options::{Goal, is_source};
 use gpukiln_engine::{Appetite, Runner};
 use gpukiln_toolchains::handoff::{self, SCRIPT};
@@ -73,7 +74,7 @@ pub struct Launcher<'a> {
     pub compilers: &'a Compilers,
     /// Where the whole build was started, if that is known.
     pub top: Option<&'a Utf8Path>,
-    pub shares_cicc: bool,
+    pub shortcuts: Shortcuts,
     /// Messages go to a terminal, so the compiler would colour them.
     pub has_terminal: bool,
     /// Hears, as notes, why a call was not cached.

@@ -115,7 +115,7 @@ impl Compile<'_> {
         }
         let step = self.step(command, vec![self.absolute(&call.output), stdout.clone()]);
         let id = step.id.clone();
-        let compiled = match self.run(&[step]) {
+        let compiled = match self.run(&[step], None) {
             Ok(report) => {
                 Compiled { stderr: report.timings[0].log.clone(), ..Compiled::after(&report) }
             }
@@ -147,11 +147,15 @@ impl Compile<'_> {
         Step { inputs: call.inputs.iter().map(|it| self.absolute(it)).collect(), outputs, ..step }
     }
 
-    pub fn run(&self, steps: &[Step]) -> Result<Report> {
+    /// `whole` is the call that the steps stand for, if its result can be cached as one.
+    pub fn run(&self, steps: &[Step], whole: Option<&Step>) -> Result<Report> {
         let (launcher, roots) = (self.launcher, &self.place.roots);
         let ledger = launcher.runner.ledger(roots);
         let job = Job { steps, roots, habits: &HABITS, ledger: &ledger, observer: launcher.notes };
-        launcher.runner.serve(job, launcher.is_abandoned)
+        match whole {
+            Some(whole) => launcher.runner.serve_as_one(job, whole, launcher.is_abandoned),
+            None => launcher.runner.serve(job, launcher.is_abandoned),
+        }
     }
 
     /// The caller's compiler, in the caller's folder and environment.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use gpukiln_base::{Fingerprint, IoContext, Result, files};
 use gpukiln_compilers::nvcc::{self, Splitter};
-use gpukiln_compilers::options::Role;
+use gpukiln_compilers::options::{Goal, Role};
+use gpukiln_engine::Command;
 use gpukiln_toolchains::compat::Releases;
 
 use super::intake::NVCC_FLAGS;
@@ -40,26 +41,29 @@ impl Compile<'_> {
             host: &toolchain.cxx,
             probes: &self.launcher.context.probes,
             roots,
-            shared_cicc: if self.launcher.shares_cicc {
-                releases.shared_cicc(&cuda.version)
-            } else {
-                &[]
-            },
+            classes: releases.shared_cicc(&cuda.version),
+            shortcuts: self.launcher.shortcuts,
             lists_headers: call.depfile.is_some(),
         };
-        let split = nvcc::split(vec![self.step(command, vec![made.clone()])], &splitter)?;
+        let split = nvcc::split(vec![self.step(command.clone(), vec![made.clone()])], &splitter)?;
         if !split.notes.is_empty() {
             return Ok(None);
         }
-        let mut report = self.run(&split.steps)?;
-        report
-            .timings
-            .sort_by_key(|timing| split.steps.iter().position(|step| step.id == timing.id));
+        let commands = || split.steps.iter().flat_map(|step| step.command());
+        let lists = Vec::from_iter(commands().flat_map(|it| it.file_lists.iter().cloned()));
+        // A device link also reads libraries that the call does not name.
+        let preprocess = commands().next().filter(|_| call.line.goal() != Goal::DeviceLink);
+        let whole = preprocess.map(|preprocess| Command {
+            env: preprocess.env.clone(),
+            circumstances: vec![split.method.finish().to_string()],
+            file_lists: lists.clone(),
+            ..command
+        });
+        let report =
+            self.run(&split.steps, whole.map(|it| self.step(it, vec![made.clone()])).as_ref())?;
 
         if let Some(name) = &call.depfile {
-            let lists =
-                split.steps.iter().flat_map(|step| step.command()).flat_map(|it| &it.file_lists);
-            let lists = lists.map(|list| fs::read_to_string(list).cannot("read", list));
+            let lists = lists.iter().map(|list| fs::read_to_string(list).cannot("read", list));
             let text = nvcc::depfile(
                 &call.line,
                 &call.output,
@@ -70,8 +74,8 @@ impl Compile<'_> {
         }
         files::replace(&output, &mut File::open(&made).cannot("read", &made)?, false)?;
         let warnings = split.warnings.iter().map(|line| format!("{line}\n"));
-        let logs = report.timings.iter().map(|timing| self.with_real_names(&timing.log));
-        Ok(Some(Compiled { stderr: warnings.chain(logs).collect(), ..Compiled::after(&report) }))
+        let stderr = warnings.chain([self.with_real_names(&report.log_of(&split.steps))]).collect();
+        Ok(Some(Compiled { stderr, ..Compiled::after(&report) }))
     }
 
     /// The steps know a file of a relocatable project as `./src/a.cu`, which leads nowhere from the

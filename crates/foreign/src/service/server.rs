@@ -14,6 +14,7 @@ use gpukiln_base::lineage::{self, Handle};
 use gpukiln_base::process::{self, POLL};
 use gpukiln_base::{Context, Env, Event, IoContext, Observer, Result, Scratch, temporary};
 use gpukiln_compilers::CudaArch;
+use gpukiln_compilers::nvcc::Shortcuts;
 use gpukiln_engine::{Appetite, Need, Runner};
 use rustix::net::{RecvFlags, recv};
 
@@ -22,8 +23,13 @@ use super::wire::{self, Answer, Order, Standing};
 use crate::launcher::{Compilers, Launcher};
 
 /// A call with other values of these wants another cache, or another way to fill it.
-const SETTINGS: &[&str] =
-    &["GPUKILN_CACHE_DIR", "GPUKILN_NO_CACHE", "GPUKILN_NO_SHARED_CICC", "GPUKILN_NO_WATCH"];
+const SETTINGS: &[&str] = &[
+    "GPUKILN_CACHE_DIR",
+    "GPUKILN_NO_CACHE",
+    "GPUKILN_NO_SHARED_CICC",
+    "GPUKILN_NO_HOST_REUSE",
+    "GPUKILN_NO_WATCH",
+];
 
 /// How often a long command, such as a shell, has the cache brought within its size.
 const UPKEEP: Duration = Duration::from_secs(30);
@@ -34,7 +40,7 @@ pub struct Server<'a> {
     pub runner: &'a Runner,
     /// Where the command is started.
     pub top: &'a Utf8Path,
-    pub shares_cicc: bool,
+    pub shortcuts: Shortcuts,
     /// Empty if the user has not said.
     pub archs: &'a [CudaArch],
     /// Hears, as notes, why a call was not cached.
@@ -93,7 +99,7 @@ fn listen(folder: Scratch) -> Result<(Scratch, Utf8PathBuf, UnixListener)> {
 
 impl Desk<'_> {
     fn attend(&self, stream: &UnixStream) -> io::Result<()> {
-        let Server { context, runner, top, shares_cicc, archs, notes } = *self.server;
+        let Server { context, runner, top, shortcuts, archs, notes } = *self.server;
         let order: Order = wire::receive(stream)?;
         let env = Env::of_another(order.variables, order.cwd);
         let is_alike = order.standing == self.standing
@@ -110,7 +116,7 @@ impl Desk<'_> {
             runner,
             compilers: &self.compilers,
             top: Some(top),
-            shares_cicc,
+            shortcuts,
             has_terminal: order.has_terminal,
             notes,
             is_abandoned: &|| has_hung_up(stream),

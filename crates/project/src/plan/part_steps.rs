@@ -262,9 +262,7 @@ impl Planner<'_> {
         env.insert(CLIENT.into(), String::new());
         env.insert("GPUKILN_HOME".into(), context.home.to_string());
         env.insert("GPUKILN_BASE_DIR".into(), self.project.root.to_string());
-        if self.selection.no_shared_cicc {
-            env.insert("GPUKILN_NO_SHARED_CICC".into(), "1".into());
-        }
+        env.extend(self.selection.shortcuts.switches().map(|(_, name)| (name.into(), "1".into())));
         env
     }
 }

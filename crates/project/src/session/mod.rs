@@ -7,6 +7,7 @@ mod supply;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, ErrorKind, Result, Text};
+use gpukiln_compilers::nvcc::Shortcuts;
 use gpukiln_compilers::{ArchChoice, Profile};
 use gpukiln_engine::Roots;
 use gpukiln_toolchains::fixes;
@@ -28,8 +29,7 @@ pub struct Selection {
     pub cuda_archs: Vec<ArchChoice>,
     /// Turns refusals into warnings.
     pub allow_unsupported: bool,
-    /// Run cicc for every architecture, even where one run would serve several.
-    pub no_shared_cicc: bool,
+    pub shortcuts: Shortcuts,
     /// Dependencies to have besides those that the manifest uses.
     pub with: Vec<Text>,
     /// The toolchain is for a build that the manifest does not describe, so all fixes may matter.

@@ -47,12 +47,9 @@ impl Args {
     pub(super) fn variables(&self, app: &App, session: &Session<'_>) -> Result<Changes> {
         let additions = Additions::of_all(session.setup()).forcing_archs(self.force_archs);
         let mut changes = additions.variables(&app.context)?;
-        let switches = [
-            ("GPUKILN_NO_CACHE", app.shared.no_cache),
-            ("GPUKILN_NO_SHARED_CICC", app.shared.no_shared_cicc),
-        ];
-        let set = switches.into_iter().filter(|(_, is_on)| *is_on);
-        changes.extend(set.map(|(name, _)| (name.to_owned(), Some("1".to_owned()))));
+        let switches = app.shared.shortcuts().switches().map(|(_, name)| name);
+        let set = switches.chain(app.shared.no_cache.then_some("GPUKILN_NO_CACHE"));
+        changes.extend(set.map(|name| (name.to_owned(), Some("1".to_owned()))));
         Ok(changes)
     }
 

@@ -47,7 +47,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         context: &context,
         runner: &Runner::new(&context, app.shared.jobs.map(usize::from), app.caching())?,
         top: &app.context.env.cwd,
-        shares_cicc: !app.shared.no_shared_cicc,
+        shortcuts: app.shared.shortcuts(),
         archs,
         notes: &Explanations(&app.terminal),
     };

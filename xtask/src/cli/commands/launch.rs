@@ -95,7 +95,7 @@ fn serve(app: &App, command: &[OsString]) -> Result<Served> {
         runner: &Runner::new(&app.context, jobs, caching)?,
         compilers: &Compilers::default(),
         top: None,
-        shares_cicc: !app.shared.no_shared_cicc,
+        shortcuts: app.shared.shortcuts(),
         has_terminal: io::stderr().is_terminal(),
         notes: &Explanations(&app.terminal),
         is_abandoned: &|| false,

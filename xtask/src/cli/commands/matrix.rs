@@ -149,15 +149,13 @@ fn common_flags(app: &App) -> Vec<String> {
         ("--manifest-path", shared.manifest_path.as_ref().map(Utf8PathBuf::to_string)),
         ("--cuda-archs", Some(archs.join(",")).filter(|archs| !archs.is_empty())),
     ];
-    let switches = given([
-        ("--allow-unsupported", shared.allow_unsupported),
-        ("--no-shared-cicc", shared.no_shared_cicc),
-    ]);
+    let switches = given([("--allow-unsupported", shared.allow_unsupported)])
+        .chain(shared.shortcuts().switches().map(|(flag, _)| flag.to_owned()));
     let values = values.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
     values.flatten().chain(switches).collect()
 }
 
-fn given(switches: [(&str, bool); 2]) -> impl Iterator<Item = String> {
+fn given<const N: usize>(switches: [(&str, bool); N]) -> impl Iterator<Item = String> {
     switches.into_iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| flag.to_owned())
 }
 
