@@ -12,7 +12,7 @@ use super::{Job, Report, Runner, Timing, key, schedule};
 use crate::cache::{Condition, Stored, Subject};
 use crate::executor::Crew;
 use crate::site::Site;
-use crate::step::{Command, Step};
+use crate::step::{Command, LOCATIONS, Step};
 
 /// Gathers what the steps' results rest on outside the build folder.
 pub struct Bundle<'a> {
@@ -24,13 +24,10 @@ pub struct Bundle<'a> {
 impl Bundle<'_> {
     /// `stored` is `None` for a result that was not fit to keep.
     pub fn add(&self, site: &Site<'_>, stored: Option<&Stored>) {
-        let needs_variables =
-            |it: &Condition| matches!(it.subject, Subject::Program(_) | Subject::Ambient);
-        let fits = |stored: &&Stored| {
-            stored.side_outputs.is_empty()
-                && (site.command.env == self.whole.env
-                    || !stored.conditions.iter().any(needs_variables))
-        };
+        // Conditions will be tested against the variables of the whole.
+        let is_alike =
+            LOCATIONS.iter().all(|&it| site.command.env.get(it) == self.whole.env.get(it));
+        let fits = |stored: &&Stored| is_alike && stored.side_outputs.is_empty();
         let is_outside = |it: &&Condition| match &it.subject {
             Subject::File(name, _) => name.is_empty() || !site.roots.is_built(&site.path_of(name)),
             _ => true,
