@@ -1,7 +1,10 @@
 //! What goes on a link line, and how libraries and their files are named.
 
+use std::hash::Hash;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Os, words};
+use rustc_hash::FxHashSet;
 
 words! {
     /// Which form of a library to link. `none` takes its headers alone.
@@ -9,7 +12,7 @@ words! {
 }
 
 /// One thing on a link line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
     /// By its path, so that the linker cannot pick another and a change to it is seen.
     File(Utf8PathBuf),
@@ -65,8 +68,8 @@ pub fn library_name(path: &Utf8Path) -> Option<&str> {
 }
 
 /// Of equal items the last, as a library must follow all its users. Those that `may_repeat` all stay.
-pub fn last_mentions<T: PartialEq + Clone>(items: &[T], may_repeat: impl Fn(&T) -> bool) -> Vec<T> {
-    let is_kept =
-        |(index, item): &(usize, &T)| may_repeat(item) || !items[index + 1..].contains(item);
-    items.iter().enumerate().filter(is_kept).map(|(_, item)| item.clone()).collect()
+pub fn last_mentions<T: Eq + Hash + Clone>(items: &[T], may_repeat: impl Fn(&T) -> bool) -> Vec<T> {
+    let mut later = FxHashSet::default();
+    let kept = items.iter().rev().filter(|item| may_repeat(item) || later.insert(*item));
+    Vec::from_iter(kept).into_iter().rev().cloned().collect()
 }

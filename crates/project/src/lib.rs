@@ -19,7 +19,9 @@ mod universal;
 pub use self::build::{Build, Options, build};
 pub use self::clean::clean;
 pub use self::parts::{Part, link_launcher};
-pub use self::plan::{Content, Library, Plan, PlannedStep, StepKind, Test, library_path, plan};
+pub use self::plan::{
+    Content, Library, Plan, PlannedStep, StepKind, Test, library_path, plan, plan_steps,
+};
 pub use self::project::{OUTPUT_DIR, Project};
 pub use self::rehearsal::{Compile, Rehearsal, rehearse};
 pub use self::session::{Provision, Selection, Session, Supply};

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::Result;
 
-const PEER_TOOLS: [&str; 4] = ["cmake", "ninja", "ccache", "sccache"];
+const PEER_TOOLS: [&str; 3] = ["cmake", "ninja", "ccache"];
 
 pub struct Bench {
     scratch: TempDir,
@@ -39,10 +39,28 @@ impl Bench {
             find.args(["exec", "--target", "linux-gcc", "--with", tool, "--"]);
             find.args(["sh", "-c", "command -v \"$0\"", tool]);
             let program = Utf8PathBuf::from(stdout(&mut find)?.trim());
-            bench.path = format!("{}:{}", program.parent().ok_or("no folder")?, bench.path);
-            bench.programs.insert(tool, program);
+            bench.add(tool, program)?;
         }
+        // conda-forge's is years older. Cargo builds it again only for a new release.
+        let root = Utf8Path::new(env!("CARGO_TARGET_TMPDIR")).join("sccache");
+        let mut install = Command::new(env!("CARGO"));
+        install.args([
+            "install",
+            "sccache",
+            "--locked",
+            "--no-default-features",
+            "--root",
+            root.as_str(),
+        ]);
+        stdout(&mut install)?;
+        bench.add("sccache", root.join("bin/sccache"))?;
         Ok(bench)
+    }
+
+    fn add(&mut self, name: &'static str, program: Utf8PathBuf) -> Result<()> {
+        self.path = format!("{}:{}", program.parent().ok_or("no folder")?, self.path);
+        self.programs.insert(name, program);
+        Ok(())
     }
 
     /// The versions of the tools, and the machine.

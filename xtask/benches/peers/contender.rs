@@ -21,6 +21,8 @@ pub enum Contender {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Help {
     None,
+    /// nvcc's own `--threads`.
+    Threads,
     Launcher(&'static str),
     Exec,
 }
@@ -70,7 +72,7 @@ impl<'a> Racer<'a> {
                 let mut cmake = self.helped("cmake", dir);
                 cmake.args(["-G", "Ninja", "-B", "build"]).args([
                     format!("-DCMAKE_CUDA_ARCHITECTURES={}", archs.join("-real;")),
-                    format!("-DCMAKE_CUDA_FLAGS={}", code_flags(self.nvcc)),
+                    format!("-DCMAKE_CUDA_FLAGS={}", self.flags()),
                 ]);
                 if help != Help::Exec {
                     cmake.args([
@@ -93,7 +95,7 @@ impl<'a> Racer<'a> {
             }
             Contender::Make(help) => {
                 command = self.helped("make", dir);
-                command.arg(format!("NVCCFLAGS={}", code_flags(self.nvcc)));
+                command.arg(format!("NVCCFLAGS={}", self.flags()));
                 if help != Help::Exec {
                     let (launcher, host) = (self.launcher(), self.host_compiler()?);
                     command.arg(format!("NVCC={launcher} {} -ccbin {host}", self.nvcc[0]));
@@ -106,6 +108,13 @@ impl<'a> Racer<'a> {
             }
         }
         Ok(measure(command.args(["-j", &self.bench.jobs.to_string()]))?.seconds)
+    }
+
+    fn flags(&self) -> String {
+        match self.contender.help() {
+            Help::Threads => format!("{} --threads={}", code_flags(self.nvcc), self.bench.jobs),
+            _ => code_flags(self.nvcc),
+        }
     }
 
     fn host_compiler(&self) -> Result<&str> {

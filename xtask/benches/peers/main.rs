@@ -1,50 +1,54 @@
 //! Times gpukiln beside make and CMake + Ninja, alone and with ccache and sccache, and prints Markdown.
 //!
-//!     cargo bench --bench peers -- [--runs N] [cuda] [make] [one-compile] [many-files]
+//!     cargo bench --bench peers -- [--runs N] [RACE...]
 
 mod bench;
 mod contender;
 mod cuda;
 mod many_files;
 mod one_compile;
+mod projects;
 
 use std::error::Error;
 
 use self::bench::Bench;
+use self::projects::{MUCH_HOST_CODE, TEMPLATES};
 
 type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
-const RACES: [&str; 4] = ["cuda", "make", "one-compile", "many-files"];
+type Race = fn(&Bench, usize) -> Result<()>;
+
+const RACES: [(&str, Race); 6] = [
+    ("cuda", |bench, runs| cuda::run(bench, &TEMPLATES, cuda::WITH_CMAKE, runs)),
+    ("make", |bench, runs| cuda::run(bench, &TEMPLATES, cuda::WITH_MAKE, runs)),
+    ("switches", |bench, runs| cuda::run(bench, &TEMPLATES, cuda::SWITCHES, runs)),
+    ("host-code", |bench, runs| cuda::run(bench, &MUCH_HOST_CODE, cuda::WITH_CMAKE, runs)),
+    ("one-compile", one_compile::run),
+    ("many-files", |bench, _| many_files::run(bench)),
+];
 
 fn main() -> Result<()> {
-    let (mut runs, mut chosen) = (3, vec![]);
+    let (mut runs, mut chosen, names) = (3, vec![], RACES.map(|(name, _)| name));
     let mut args = std::env::args().skip(1);
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--runs" => runs = args.next().ok_or("--runs needs a number")?.parse()?,
-            name if RACES.contains(&name) => chosen.push(arg),
+            name if names.contains(&name) => chosen.push(arg),
             "--bench" => {}
-            _ => return Err(format!("`{arg}` is neither --runs N nor one of {RACES:?}").into()),
+            _ => return Err(format!("`{arg}` is neither --runs N nor one of {names:?}").into()),
         }
     }
     if runs == 0 {
         return Err("--runs must be at least 1".into());
     }
-    let wanted = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
 
     let bench = Bench::new()?;
     println!("{}\n", bench.describe()?);
-    if wanted("cuda") {
-        cuda::run(&bench, cuda::WITH_CMAKE, runs)?;
-    }
-    if wanted("make") {
-        cuda::run(&bench, cuda::WITH_MAKE, runs)?;
-    }
-    if wanted("one-compile") {
-        one_compile::run(&bench, runs)?;
-    }
-    if wanted("many-files") {
-        many_files::run(&bench)?;
+    for (name, race) in RACES {
+        if chosen.is_empty() || chosen.iter().any(|it| it == name) {
+            println!("## {name}\n");
+            race(&bench, runs)?;
+        }
     }
     Ok(())
 }

@@ -7,6 +7,8 @@ use gpukiln_base::{Context, Fingerprint, IoContext, Probes, Result, files};
 use gpukiln_compilers::{Link, Linkage, find_library};
 use gpukiln_toolchains::Setup;
 use gpukiln_toolchains::apple::code_signature;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Contents;
 use crate::loading::{Dynamic, stand_ins};
@@ -18,6 +20,8 @@ struct Shipper<'a> {
     /// The folders whose libraries are ours to ship. All others belong to the machine.
     dirs: Vec<&'a Utf8PathBuf>,
     contents: &'a mut Contents,
+    /// The names that have been looked for.
+    needed: FxHashSet<String>,
 }
 
 /// Adds what the tree's programs and shared libraries load, and what its static ones link.
@@ -34,7 +38,8 @@ pub fn add_runtime(
         .chain(&setup.toolchain.runtime_dirs)
         .chain(shipped.flat_map(|dependency| &dependency.lib_dirs))
         .collect();
-    let mut shipper = Shipper { probes: &context.probes, setup, dirs, contents };
+    let mut shipper =
+        Shipper { probes: &context.probes, setup, dirs, contents, needed: FxHashSet::default() };
     for content in plan.installs.values() {
         if let Content::Binary(path) = content {
             shipper.ship_needs_of(&plan.roots.absolute(path))?;
@@ -45,8 +50,8 @@ pub fn add_runtime(
         .iter()
         .filter(|library| library.archive.is_some())
         .flat_map(|library| &library.static_links);
-    for link in static_links.chain(plan.libraries.iter().flat_map(|library| &library.shared_links))
-    {
+    let shared_links = plan.libraries.iter().flat_map(|library| &library.shared_links);
+    for link in IndexSet::<&Link, FxBuildHasher>::from_iter(static_links.chain(shared_links)) {
         match link {
             Link::File(path) if shipper.dirs.iter().any(|dir| path.parent() == Some(dir)) => {
                 shipper.ship_for_linking(path)?
@@ -69,12 +74,13 @@ pub fn add_runtime(
 impl Shipper<'_> {
     fn ship_needs_of(&mut self, file: &Utf8Path) -> Result<()> {
         for name in self.dynamic(file)?.needed {
-            if let Some(path) = self
-                .dirs
-                .iter()
-                .map(|dir| dir.join(&name))
-                .find(|path| path.is_file() && !stand_ins::is_one(path))
-                .filter(|_| !self.is_the_machines(&name))
+            if self.needed.insert(name.clone())
+                && let Some(path) = self
+                    .dirs
+                    .iter()
+                    .map(|dir| dir.join(&name))
+                    .find(|path| path.is_file() && !stand_ins::is_one(path))
+                    .filter(|_| !self.is_the_machines(&name))
             {
                 self.ship(&name, &path)?;
             }

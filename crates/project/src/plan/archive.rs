@@ -28,7 +28,7 @@ impl Planner<'_> {
             self.plan_shared(built)?;
             self.plan_archive(built)?;
         }
-        if product.is_installed() {
+        if product.is_installed() && self.describes_libraries {
             let library = self.describe(built)?;
             self.plan.libraries.push(library);
         }
@@ -39,7 +39,8 @@ impl Planner<'_> {
         let (product, toolchain) = (&built.product, &self.setup.toolchain);
         let Some(archive) = &product.archive else { return Ok(()) };
         let name = archive.file_name().unwrap_or_default();
-        let linked = self.linked(built, Linkage::Static);
+        let takes_from_others = product.is_separable() || built.below.has_uninstalled_library;
+        let linked = if takes_from_others { self.linked(built, Linkage::Static) } else { vec![] };
         let own: Vec<&Object> = built.objects.iter().collect();
         let device_link = if product.is_separable() {
             self.device_link(built, &own, &linked, name)?

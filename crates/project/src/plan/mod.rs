@@ -33,7 +33,7 @@ use gpukiln_toolchains::{Scope, Setup};
 
 pub use self::kind::{PlannedStep, StepKind};
 use self::part_users::PartVariables;
-use self::product::{Built, Product};
+use self::product::{Below, Built, Product};
 use self::sources::Sources;
 pub use self::test_runs::Test;
 use crate::manifest::Kind;
@@ -104,6 +104,15 @@ pub struct Library {
 }
 
 pub fn plan(session: &Session<'_>) -> Result<Plan> {
+    make(session, true)
+}
+
+/// A plan without [`Plan::libraries`], whose lists grow with the square of a chain's length.
+pub fn plan_steps(session: &Session<'_>) -> Result<Plan> {
+    make(session, false)
+}
+
+fn make(session: &Session<'_>, describes_libraries: bool) -> Result<Plan> {
     let roots = session.roots();
     let generated_dir = roots.build.join("gen");
     let (project, setup, parts) = (session.project(), session.setup(), session.parts());
@@ -124,6 +133,7 @@ pub fn plan(session: &Session<'_>) -> Result<Plan> {
         generated_early: Arc::default(),
         checks_header: None,
         built: BTreeMap::new(),
+        describes_libraries,
         plan: Plan {
             steps: vec![],
             goals: vec![],
@@ -201,6 +211,7 @@ struct Planner<'a> {
     checks_header: Option<Utf8PathBuf>,
     /// The libraries planned so far.
     built: BTreeMap<String, Built>,
+    describes_libraries: bool,
     plan: Plan,
 }
 
@@ -212,7 +223,8 @@ impl Planner<'_> {
     fn plan_product(&mut self, product: &Product) -> Result<()> {
         let interface = self.plan_interface(product)?;
         let objects = self.plan_objects(product, &interface)?;
-        let built = Built { product: product.clone(), interface, objects };
+        let built = Built { product: product.clone(), interface, objects, below: Below::default() };
+        let built = Built { below: self.below(&built), ..built };
         if product.kind == Kind::Lib {
             self.plan_library(&built)?;
             self.built.insert(product.name.to_string(), built);

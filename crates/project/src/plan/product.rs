@@ -38,6 +38,18 @@ pub struct Built {
     pub product: Product,
     pub interface: Interface,
     pub objects: Vec<Object>,
+    pub below: Below,
+}
+
+/// What a product uses, directly or not. Each adds to that of the libraries that it uses, so that a
+/// long chain is not walked for every one of its members.
+#[derive(Default)]
+pub struct Below {
+    /// Each after those that it requires.
+    pub dependencies: IndexSet<String>,
+    /// The nearest shared libraries on each way down, which are linked after all the others.
+    pub sonames: IndexSet<Utf8PathBuf>,
+    pub has_uninstalled_library: bool,
 }
 
 /// What compiling against something takes.

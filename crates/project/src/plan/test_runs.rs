@@ -5,7 +5,6 @@ use gpukiln_base::{Result, Text, Variables};
 
 use super::Planner;
 use super::product::{Built, Product};
-use super::usage::Linked;
 use crate::manifest::Needs;
 use crate::parts::Part;
 
@@ -35,9 +34,7 @@ impl Planner<'_> {
         name: &str,
         program: Utf8PathBuf,
     ) -> Result<()> {
-        let reached = self.reachable(built).into_iter();
-        let loaded = reached.filter(|linked| matches!(linked, Linked::Dependency(_)));
-        let dependencies = loaded.map(|linked| linked.name().to_owned()).collect();
+        let dependencies = built.below.dependencies.iter().cloned().collect();
         let test = self.describe_test(&built.product)?;
         self.plan.tests.push(Test { name: name.to_owned(), program, dependencies, ..test });
         Ok(())

@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
 use super::Planner;
-use super::product::{Built, Interface, Object, Product};
+use super::product::{Below, Built, Interface, Object, Product};
 
 /// One thing that a link takes in.
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ impl<'a> Linked<'a> {
         if let Self::Static(library) = self { &library.objects } else { &[] }
     }
 
-    pub fn name(&self) -> &str {
+    pub fn name(self) -> &'a str {
         match self {
             Self::Shared(built) | Self::Static(built) => &built.product.name,
             Self::Dependency(dependency) => &dependency.request.name,
@@ -91,20 +91,33 @@ impl Planner<'_> {
         order
     }
 
-    /// Everything that is loaded with `user`, or that went into what is.
-    pub(super) fn reachable<'s>(&'s self, user: &Built) -> Vec<Linked<'s>> {
-        let mut order = Vec::new();
-        self.visit(&user.used_names(), &mut order, &mut FxHashSet::default(), &|built| {
-            Some(Linked::Static(built))
-        });
-        order
+    /// Sums up what is loaded with `user`, or went into what is.
+    pub(super) fn below(&self, user: &Built) -> Below {
+        let mut below = Below::default();
+        for name in user.used_names().into_iter().rev() {
+            let Some(library) = self.built.get(name) else {
+                let mut order = Vec::new();
+                self.visit(&[name], &mut order, &mut FxHashSet::default(), &|_| None);
+                below.dependencies.extend(order.iter().map(|it| it.name().to_owned()));
+                continue;
+            };
+            let (product, theirs) = (&library.product, &library.below);
+            below.dependencies.extend(theirs.dependencies.iter().cloned());
+            below.has_uninstalled_library |=
+                theirs.has_uninstalled_library || !product.is_installed();
+            match product.shared.as_ref().filter(|_| !library.objects.is_empty()) {
+                Some(names) => _ = below.sonames.insert(names.soname.clone()),
+                None => below.sonames.extend(theirs.sonames.iter().cloned()),
+            }
+        }
+        below
     }
 
     fn visit<'s>(
         &'s self,
         names: &[&str],
         order: &mut Vec<Linked<'s>>,
-        seen: &mut FxHashSet<String>,
+        seen: &mut FxHashSet<&'s str>,
         choose: &dyn Fn(&'s Built) -> Option<Linked<'s>>,
     ) {
         for name in names.iter().rev() {
@@ -115,7 +128,7 @@ impl Planner<'_> {
             let Some(linked) = linked.filter(|_| !seen.contains(*name)) else {
                 continue;
             };
-            seen.insert(linked.name().to_owned());
+            seen.insert(linked.name());
             let names_of = |names: &'s [Text]| names.iter().map(|name| name.as_str()).collect();
             let next: Vec<&str> = match linked {
                 Linked::Shared(built) => names_of(&built.product.settings.public_uses),

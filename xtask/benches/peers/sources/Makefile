@@ -3,7 +3,7 @@ include archs.mk
 NVCC = nvcc
 OBJECTS = $(patsubst src/%.cu,%.o,$(wildcard src/*.cu))
 
-libtiles.a: $(OBJECTS)
+libdemo.a: $(OBJECTS)
 	$(AR) rc $@ $^
 
 %.o: src/%.cu $(wildcard src/*.cuh) archs.mk

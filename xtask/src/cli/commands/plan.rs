@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use gpukiln_base::{Event, Observer, Result};
 use gpukiln_compilers::render;
 use gpukiln_engine::{Action, Command};
-use gpukiln_project::{PlannedStep, Provision, Session, further_steps, plan};
+use gpukiln_project::{PlannedStep, Provision, Session, further_steps, plan_steps};
 use serde_json::json;
 
 use crate::cli::App;
@@ -21,7 +21,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     let project = app.project()?;
     let session =
         Session::open(&app.context, &project, &app.shared.selection(), Provision::Assume)?;
-    let mut steps = plan(&session)?.take_steps(args.tests)?;
+    let mut steps = plan_steps(&session)?.take_steps(args.tests)?;
     steps.extend(further_steps(&session, args.tests)?);
     if !session.setup().toolchain.is_present {
         let note = format!(

@@ -11,6 +11,7 @@ use gpukiln_base::{Os, files};
 use gpukiln_compilers::{Define, Link, last_mentions, link_name};
 use gpukiln_toolchains::{Conditional, Setup};
 use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 use crate::install::Contents;
 use crate::manifest::{About, Manifest};
@@ -39,7 +40,7 @@ struct Offer<'a> {
 }
 
 /// One thing on a user's link line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Item {
     /// A file in the tree's `lib`.
     File(String),
@@ -75,7 +76,10 @@ pub(super) fn add_files(
     search: Option<&str>,
 ) {
     let about = &manifest.project;
-    let mut translator = Translator { manifest, setup, parts, plan, contents, search };
+    let whole = plan.libraries.iter().filter(|library| library.whole_archive);
+    let whole_archives = whole.filter_map(|library| library.archive.as_deref()).collect();
+    let mut translator =
+        Translator { manifest, setup, parts, plan, contents, search, whole_archives };
     let parts = parts.iter().filter(|part| part.settings.install != Some(false));
     let parts = parts.filter(|part| !part.settings.libs.is_empty());
     let mut offers: Vec<Offer<'_>> = parts.map(|part| translator.offer_part(&part.name)).collect();
@@ -143,6 +147,7 @@ struct Translator<'a> {
     plan: &'a Plan,
     contents: &'a mut Contents,
     search: Option<&'a str>,
+    whole_archives: FxHashSet<&'a str>,
 }
 
 impl Translator<'_> {
@@ -160,14 +165,23 @@ impl Translator<'_> {
         Offer { name: &library.name, library: Some(library), defines, flags, usual, statically }
     }
 
+    /// Those of the dependencies that a library passes on, each once.
     fn public_flags(&self, name: &str) -> Vec<String> {
-        let setup = self.setup;
-        let Some(library) = self.manifest.lib.get(name) else {
-            return setup.dependencies.get(name).map_or(vec![], |it| it.flags.host.clone());
-        };
-        let layers = library.layers_where(&|when| when.holds(&setup.facts));
-        let used = layers.into_iter().flat_map(|layer| &layer.public_uses);
-        let mut flags: Vec<String> = used.flat_map(|name| self.public_flags(name)).collect();
+        let (setup, mut flags) = (self.setup, vec![]);
+        let (mut pending, mut seen) = (vec![name], FxHashSet::default());
+        while let Some(name) = pending.pop() {
+            match (seen.insert(name), self.manifest.lib.get(name)) {
+                (false, _) => {}
+                (true, Some(library)) => {
+                    let layers = library.layers_where(&|when| when.holds(&setup.facts));
+                    let used = layers.into_iter().flat_map(|layer| &layer.public_uses);
+                    pending.extend(used.map(|name| name.as_str()).rev());
+                }
+                (true, None) => flags.extend(
+                    setup.dependencies.get(name).iter().flat_map(|it| it.flags.host.clone()),
+                ),
+            }
+        }
         flags.retain(|flag| self.plan.roots.to_stable(flag) == *flag);
         flags
     }
@@ -238,8 +252,7 @@ impl Translator<'_> {
     }
 
     fn file(&self, name: &str) -> Item {
-        let mut whole = self.plan.libraries.iter().filter(|library| library.whole_archive);
-        match whole.any(|library| library.archive.as_deref() == Some(name)) {
+        match self.whole_archives.contains(name) {
             true => Item::Whole(name.to_owned()),
             false => Item::File(name.to_owned()),
         }

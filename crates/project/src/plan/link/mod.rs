@@ -140,21 +140,11 @@ impl Planner<'_> {
         args.extend(self.object_prefix_flags());
 
         // What shared libraries need in turn is not linked, but GNU ld wants to see it.
-        let (mut indirect, mut after) = (IndexSet::new(), Vec::new());
+        let (mut indirect, after) = (IndexSet::new(), Vec::from_iter(built.below.sonames.clone()));
         let mut stamps = self.part_variables.for_links(&product.settings);
-        for reached in self.reachable(built) {
-            match reached {
-                Linked::Dependency(dependency) => {
-                    indirect.extend(dependency.lib_dirs.iter().cloned());
-                    stamps.extend(self.stamps_among(&[dependency]));
-                }
-                Linked::Shared(library) | Linked::Static(library)
-                    if !library.objects.is_empty() =>
-                {
-                    after.extend(library.product.shared.iter().map(|names| names.soname.clone()));
-                }
-                _ => {}
-            }
+        for dependency in built.below.dependencies.iter().map(|it| &self.setup.dependencies[it]) {
+            indirect.extend(dependency.lib_dirs.iter().cloned());
+            stamps.extend(self.stamps_among(&[dependency]));
         }
         indirect.extend((!after.is_empty()).then(|| self.build_dir().join("lib")));
         if self.setup.facts.platform.os == Os::Linux {
