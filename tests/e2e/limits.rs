@@ -199,3 +199,21 @@ fn a_huge_pattern_or_plan_is_refused() {
         &["gpukiln.toml:", "250000"],
     );
 }
+
+/// There are 2^40 ways from the top to the bottom, so whatever follows each of them never ends.
+#[test]
+fn libraries_that_share_what_they_use_are_each_visited_once() {
+    let project = Project::new("//- include/a.h\n//- main.c\nint main(void) { return 0; }");
+    let mut manifest =
+        "project.name = 'demo'\nbin.app = { sources = 'main.c', uses = 'a0' }\n".to_owned();
+    for (layer, side) in (0..40).flat_map(|layer| [(layer, 'a'), (layer, 'b')]) {
+        let below =
+            if layer < 39 { format!("['a{0}', 'b{0}']", layer + 1) } else { "'threads'".into() };
+        manifest += &format!(
+            "lib.{side}{layer} = {{ public-include = 'include', public-uses = {below} }}\n"
+        );
+    }
+    project.write("gpukiln.toml", &manifest);
+    project.build("--target host");
+    assert_eq!(project.read("out/lib/pkgconfig/a0.pc").matches("-pthread").count(), 2);
+}

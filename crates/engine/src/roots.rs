@@ -203,6 +203,10 @@ pub fn mentions(text: &str, folder: &str) -> bool {
 /// Replaces `folder` where it is a whole path or the start of one: `/src` is no part of `/src2` or
 /// of `lib/src`, but it is of `-I/src/x`.
 pub fn replace_folder<'a>(text: Cow<'a, str>, folder: &str, with: &str) -> Cow<'a, str> {
+    // Most words are too short, and preparing the search is most of its cost.
+    if text.len() < folder.len() {
+        return text;
+    }
     let in_name = |c: char| c.is_alphanumeric() || "._-+".contains(c);
     let mut result = String::new();
     let mut done = 0;

@@ -8,7 +8,7 @@ use crate::options::{self, Line, Role, nvcc_list};
 use crate::render;
 
 /// Starts every placeholder.
-const MARK: &str = "__gpukiln_";
+pub const MARK: &str = "__gpukiln_";
 /// The folder for intermediate files.
 pub const KEEP: &str = "__gpukiln_keep";
 /// The stems of the source and of the output, after which nvcc names those files.

@@ -13,7 +13,7 @@ use gpukiln_base::files;
 use gpukiln_engine::{Action, Step};
 
 use super::call::{self, OUTPUT, SOURCE};
-use super::host_half::{self, HostHalf};
+use super::host_half::{self, HostHalf, HostUse};
 use super::listing::{Line, Stage};
 use super::markers::{self, Markers, Replacement};
 use super::module_id::{self, NameModule};
@@ -152,7 +152,9 @@ impl Compile<'_> {
         let mut wired = Wired::default();
         let mut option = "";
         for arg in line.args.iter().filter(|arg| *arg != module_id::GENERATE) {
-            let word = if let Some((before, name, after)) = intermediate(arg) {
+            let word = if !arg.contains(call::MARK) {
+                arg.clone()
+            } else if let Some((before, name, after)) = intermediate(arg) {
                 let ours = &self.names[name];
                 if self.written.contains(ours) {
                     wired.reads.push(ours.clone());
@@ -229,8 +231,7 @@ impl Compile<'_> {
                 command.file_lists.extend(list.clone());
                 command.finisher =
                     Some(Arc::new(Markers { prefixes: self.prefix_maps.clone(), list }));
-                command.drops_comments = self.splitting.listing.host.is_some()
-                    && host_half::is_usual(&self.splitting.options_of(&command));
+                command.drops_comments = self.splitting.listing.host_use >= HostUse::Usual;
                 detail = first_folder;
                 (inputs, after) = (whole.inputs.clone(), whole.after.clone());
             }

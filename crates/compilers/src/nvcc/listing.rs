@@ -8,7 +8,7 @@ use gpukiln_engine::Tool;
 
 use super::Understood;
 use super::call::KEEP;
-use super::host_half::Embedding;
+use super::host_half::{Embedding, HostUse};
 use crate::flags;
 use crate::options::Driver;
 
@@ -52,6 +52,7 @@ pub struct Listing {
     pub warnings: Vec<String>,
     /// The kind of the host compiler. `None` for a wrapper, which may read any variable.
     pub host: Option<Driver>,
+    pub host_use: HostUse,
     /// What its fatbinary makes of no code at all, if that is known.
     pub empty_fatbin: Option<Embedding>,
 }
@@ -91,6 +92,7 @@ impl Listing {
             placeless_env: placeless_env.into(),
             warnings,
             host: None,
+            host_use: HostUse::Unusual,
             empty_fatbin: None,
         })
     }

@@ -18,17 +18,16 @@ mod splitting;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
-use gpukiln_base::{Fingerprint, Probes, Question, Result};
+use gpukiln_base::{Digest, Fingerprint, Probes, Question, Result};
 use gpukiln_engine::{Action, Command, Roots, Step, Tool};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use self::call::{Call, Goal, KEEP};
 pub use self::header_rule::depfile;
-use self::host_half::Embedding;
+use self::host_half::{Embedding, HostUse};
 use self::listing::{Listing, Stage};
 pub use self::share::CiccClass;
 use self::splitting::Splitting;
@@ -79,8 +78,8 @@ pub struct Split {
     pub warnings: IndexSet<String>,
     /// Why calls stayed whole.
     pub notes: Vec<String>,
-    /// Stands for how the calls were split, wherever the tools lie.
-    pub method: Fingerprint,
+    /// By the arguments and variables of the dry run.
+    listings: IndexMap<Vec<String>, Understood<Listing>>,
 }
 
 /// Why a call stays whole. "It" is the call.
@@ -89,13 +88,12 @@ type Understood<T> = std::result::Result<T, String>;
 /// Replaces each step that runs `splitter.nvcc` with nvcc's own steps. The last of those has the
 /// step's output, and the last command its id.
 pub fn split(steps: Vec<Step>, splitter: &Splitter<'_>) -> Result<Split> {
-    let mut listings = HashMap::new();
     let mut split = Split::default();
     let mut whole: Vec<(String, String, usize)> = vec![];
     for step in steps {
         let pieces = match &step.action {
             Action::Run(command) if Arc::ptr_eq(&command.tool, splitter.nvcc) => {
-                splitter.steps_of(&step, command, &mut listings, &mut split)?
+                splitter.steps_of(&step, command, &mut split)?
             }
             _ => {
                 split.steps.push(step);
@@ -127,7 +125,6 @@ impl Splitter<'_> {
         &self,
         step: &Step,
         command: &Command,
-        listings: &mut HashMap<Vec<String>, Understood<Listing>>,
         split: &mut Split,
     ) -> Result<Understood<Vec<Step>>> {
         let cwd = self.roots.absolute(command.cwd.as_deref().unwrap_or("".as_ref()));
@@ -146,26 +143,27 @@ impl Splitter<'_> {
         };
         let variables = command.env.iter().flat_map(|(name, value)| [name, value]);
         let key: Vec<String> = call.template.iter().chain(variables).cloned().collect();
-        if !listings.contains_key(&key) {
+        if !split.listings.contains_key(&key) {
             let listing = self.dry_run(&call, command)?;
-            if let Ok(listing) = &listing {
-                split.warnings.extend(listing.warnings.iter().cloned());
-                self.describe(listing, &mut split.method);
-            }
-            listings.insert(key.clone(), listing);
+            let listing = listing.map(|it| Listing { host_use: HostUse::of(&it, &cwd), ..it });
+            split.warnings.extend(listing.iter().flat_map(|listing| listing.warnings.clone()));
+            split.listings.insert(key.clone(), listing);
         }
-        let listing = listings[&key].as_ref().map_err(String::clone);
+        let listing = split.listings[&key].as_ref().map_err(String::clone);
         Ok(listing.and_then(|listing| self.assemble(step, command, &call, listing)))
     }
 
-    fn describe(&self, listing: &Listing, hash: &mut Fingerprint) {
+    /// Stands for how the calls were split, wherever the tools lie.
+    pub fn method_of(&self, split: &Split) -> Digest {
+        let mut hash = Fingerprint::default();
         hash.add(env!("CARGO_PKG_VERSION")).add_value(&self.classes);
         hash.add_all(self.shortcuts.switches().map(|(flag, _)| flag));
-        for line in &listing.lines {
+        for line in split.listings.values().flatten().flat_map(|listing| &listing.lines) {
             hash.add(line.tool.identity.as_bytes())
                 .add(&*self.roots.to_stable(line.tool.path.as_str()));
             hash.add_all(line.args.iter().map(|arg| self.roots.to_stable(arg).into_owned()));
         }
+        hash.finish()
     }
 
     fn dry_run(&self, call: &Call, command: &Command) -> Result<Understood<Listing>> {

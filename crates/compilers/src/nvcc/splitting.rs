@@ -10,7 +10,6 @@ use super::Understood;
 use super::call::{Call, KEEP, OUTPUT};
 use super::listing::{Line, Listing, Stage};
 use crate::ask;
-use crate::options::{self, Program};
 
 pub struct Splitting<'a> {
     pub whole: &'a Step,
@@ -26,7 +25,8 @@ pub struct Splitting<'a> {
 
 /// Splits a word around the name of an intermediate file, as in `--create=KEEP/a.fatbin`.
 pub fn intermediate(word: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = word.split_once(KEEP)?;
+    // `contains` is many times quicker, and most words have none.
+    let (before, rest) = word.contains(KEEP).then(|| word.split_once(KEEP))??;
     let rest = rest.strip_prefix('/')?;
     let (name, after) = rest.split_at(rest.find(['"', ',']).unwrap_or(rest.len()));
     Some((before, name, after))
@@ -92,11 +92,6 @@ impl<'a> Splitting<'a> {
             ambient: self.command.ambient.clone(),
             ..command
         }
-    }
-
-    /// The options of one of the host compiler's commands.
-    pub fn options_of(&self, command: &Command) -> options::Line {
-        options::Line::of(Program::Gcc, &command.args, &self.roots.absolute(self.planned("")))
     }
 
     /// Gives a step the whole command's guards, and has it list its headers for them.

@@ -52,7 +52,7 @@ fn split_recording(recording: &Recording) -> Understood<Vec<Step>> {
     let call = parse(command.argv().skip(1))?;
     let listing = Listing::parse(&recording.listing, &command.env, &nvcc, &host)?;
     let empty_fatbin = Embedding::parse("\"fatbinData:\\n\"\n\".text\\n\");\nfatbinData[2]");
-    let listing = Listing { host: Some(Driver::Gcc), empty_fatbin, ..listing };
+    let listing = Listing { host_use: HostUse::Usual, empty_fatbin, ..listing };
     splitter.assemble(&step, &command, &call, &listing)
 }
 

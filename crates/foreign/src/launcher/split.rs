@@ -55,7 +55,7 @@ impl Compile<'_> {
         let preprocess = commands().next().filter(|_| call.line.goal() != Goal::DeviceLink);
         let whole = preprocess.map(|preprocess| Command {
             env: preprocess.env.clone(),
-            circumstances: vec![split.method.finish().to_string()],
+            circumstances: vec![splitter.method_of(&split).to_string()],
             file_lists: lists.clone(),
             ..command
         });

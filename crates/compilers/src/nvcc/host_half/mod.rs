@@ -17,10 +17,10 @@ use gpukiln_engine::{Action, Command, Gist, RunStep, Script, Step, Task, Work};
 
 pub use self::embedding::Embedding;
 use self::gist::Summarise;
-use super::listing::Stage;
+use super::listing::{Listing, Stage};
 use super::markers::Replacement;
 use super::splitting::Splitting;
-use crate::options::{Driver, Line, Role};
+use crate::options::{Driver, Line, Program, Role};
 
 /// Has the files that the host code includes, under names that no architecture is part of.
 pub const FOLDER: &str = "host";
@@ -29,9 +29,21 @@ const EMBEDDED: &str = "host/unit.fatbin.c";
 
 /// With options that start so, an object is no plain ELF file or holds its command or its source's
 /// bytes, or preprocessed text is not what it usually is.
-const UNUSUAL: &str = "-flto -emit-llvm -frecord- -grecord- -gembed-source -fdebug-macro -finput-charset -traditional -P -C -H";
+const UNUSUAL: &[&str] = &[
+    "-flto",
+    "-emit-llvm",
+    "-frecord-",
+    "-grecord-",
+    "-gembed-source",
+    "-fdebug-macro",
+    "-finput-charset",
+    "-traditional",
+    "-P",
+    "-C",
+    "-H",
+];
 /// With these, as with debug information, an object may hold line numbers.
-const NUMBERING: &str = "-fcontract -fsanitize";
+const NUMBERING: &[&str] = &["-fcontract", "-fsanitize"];
 
 /// The host compile as nvcc plans it, and the files that it includes.
 pub struct HostHalf<'a> {
@@ -44,20 +56,40 @@ pub struct HostHalf<'a> {
     pub prefix_maps: &'a [Replacement],
 }
 
-/// Whether the preprocessor and the compiler do with these options what the shortcuts take them to.
-pub fn is_usual(line: &Line) -> bool {
-    line.unaccounted().is_none() && !has_any(line, UNUSUAL)
+/// How far the host compiler, with a call's options, does what the shortcuts take it to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HostUse {
+    Unusual,
+    Usual,
+    /// Nor do the options put a line number into the object.
+    Unnumbered,
 }
 
-fn has_any(line: &Line, starts: &str) -> bool {
-    line.all().any(|arg| starts.split(' ').any(|start| arg.words[0].starts_with(start)))
+impl HostUse {
+    pub fn of(listing: &Listing, cwd: &Utf8Path) -> Self {
+        let first = |stage| listing.lines.iter().find(|line| line.stage == stage);
+        let lines = [Stage::Preprocess, Stage::HostCompile].into_iter().filter_map(first);
+        let line =
+            Line::parse(Program::Gcc, lines.flat_map(|it| &it.args).map(String::as_str), cwd);
+        let has_any = |starts: &[&str]| {
+            line.all().any(|arg| starts.iter().any(|start| arg.words[0].starts_with(start)))
+        };
+        let has_lines =
+            || has_any(NUMBERING) || line.all().any(|arg| arg.role == Role::RecordsFolder);
+        match listing.host.filter(|_| line.unaccounted().is_none() && !has_any(UNUSUAL)) {
+            None => Self::Unusual,
+            // Clang names a lambda after its line.
+            Some(Driver::Gcc) if !has_lines() => Self::Unnumbered,
+            Some(_) => Self::Usual,
+        }
+    }
 }
 
 impl HostHalf<'_> {
     /// The steps up to the compile, and the one that may follow it.
     pub fn steps(self, may_reuse: bool) -> (Vec<Step>, Option<Step>) {
         let Self { splitting, .. } = self;
-        let (listing, line) = (splitting.listing, splitting.options_of(&self.command));
+        let listing = splitting.listing;
         let included = [STUB, EMBEDDED].map(|name| splitting.work.join(name));
         let inputs = [&self.compile.inputs[..], &included].concat();
         let long_way = Step { inputs: inputs.clone(), ..self.compile.clone() };
@@ -65,14 +97,12 @@ impl HostHalf<'_> {
             let step = splitting.own_step("stubs", Action::Task(Arc::new(Gather { stand_in })));
             Step { inputs, outputs: included.to_vec(), ..step }
         };
-        let can_reuse = may_reuse && listing.host.is_some() && is_usual(&line);
+        let can_reuse = may_reuse && listing.host_use >= HostUse::Usual;
         let Some(empty) = listing.empty_fatbin.as_ref().filter(|_| can_reuse) else {
             return (vec![gather(vec![self.stub, self.fatbin], None), long_way], None);
         };
 
-        let may_renumber = listing.host == Some(Driver::Gcc)
-            && !has_any(&line, NUMBERING)
-            && line.all().all(|arg| arg.role != Role::RecordsFolder);
+        let may_renumber = listing.host_use == HostUse::Unnumbered;
         let (mut preprocess, gist) = self.writing("unit.host.gist");
         preprocess.args.iter_mut().filter(|arg| *arg == "-c").for_each(|arg| *arg = "-E".into());
         preprocess.args.push("-w".into());

@@ -11,7 +11,7 @@ use gpukiln_base::{Os, files};
 use gpukiln_compilers::{Define, Link, last_mentions, link_name};
 use gpukiln_toolchains::{Conditional, Setup};
 use indexmap::IndexSet;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::install::Contents;
 use crate::manifest::{About, Manifest};
@@ -78,8 +78,16 @@ pub(super) fn add_files(
     let about = &manifest.project;
     let whole = plan.libraries.iter().filter(|library| library.whole_archive);
     let whole_archives = whole.filter_map(|library| library.archive.as_deref()).collect();
-    let mut translator =
-        Translator { manifest, setup, parts, plan, contents, search, whole_archives };
+    let mut translator = Translator {
+        manifest,
+        setup,
+        parts,
+        plan,
+        contents,
+        search,
+        whole_archives,
+        files: FxHashMap::default(),
+    };
     let parts = parts.iter().filter(|part| part.settings.install != Some(false));
     let parts = parts.filter(|part| !part.settings.libs.is_empty());
     let mut offers: Vec<Offer<'_>> = parts.map(|part| translator.offer_part(&part.name)).collect();
@@ -148,6 +156,8 @@ struct Translator<'a> {
     contents: &'a mut Contents,
     search: Option<&'a str>,
     whole_archives: FxHashSet<&'a str>,
+    /// The same file is on the lines of all the libraries above it.
+    files: FxHashMap<String, Vec<Item>>,
 }
 
 impl Translator<'_> {
@@ -206,7 +216,11 @@ impl Translator<'_> {
     fn items(&mut self, link: &Link) -> Vec<Item> {
         let roots = &self.plan.roots;
         match link {
-            Link::File(path) => self.library_file(path),
+            Link::File(path) if let Some(known) = self.files.get(path.as_str()) => known.clone(),
+            Link::File(path) => {
+                let items = self.library_file(path);
+                self.files.entry(path.to_string()).or_insert(items).clone()
+            }
             Link::Name(name) => {
                 let shipped =
                     ["so", "dylib", "a"].map(|extension| format!("lib{name}.{extension}"));
