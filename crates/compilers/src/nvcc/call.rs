@@ -33,7 +33,7 @@ pub struct Call {
     /// Its architectures are those of this machine's GPUs, which a remembered plan would outlive.
     pub is_native: bool,
     /// What the numbered placeholders stand for.
-    pub values: Vec<String>,
+    values: Vec<String>,
 }
 
 /// The option, old prefix and new prefix of a word such as `-ffile-prefix-map=OLD=NEW`.
@@ -141,6 +141,11 @@ impl Call {
         }
         self.add("-o", OUTPUT.into());
         Ok(())
+    }
+
+    /// What it defines with `-D`.
+    pub fn macros(&self) -> impl Iterator<Item = String> {
+        self.template.windows(2).filter(|pair| pair[0] == "-D").map(|pair| self.fill(&pair[1]))
     }
 
     /// A word of the listing, with the numbered placeholders filled in.

@@ -277,7 +277,7 @@ impl Compile<'_> {
     /// `text` is the step that preprocesses for the host, if there is one.
     fn name_module(&self, text: &Step) -> Step {
         let Splitting { call, roots, work, .. } = &self.splitting;
-        let salt = call.values.iter().chain([&call.output]).map(|it| roots.to_stable(it).into());
+        let salt = call.macros().chain([call.output.clone()]).map(|it| roots.to_stable(&it).into());
         let task = NameModule { source: self.source.clone(), salt: salt.collect() };
         let step = self.splitting.own_step("module id", Action::Task(Arc::new(task)));
         Step { inputs: text.outputs.clone(), outputs: vec![work.join(MODULE_ID)], ..step }

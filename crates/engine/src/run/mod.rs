@@ -2,7 +2,6 @@
 
 mod bundle;
 mod cached;
-mod comments;
 mod conditions;
 mod done;
 mod expectation;
@@ -12,6 +11,7 @@ mod lender;
 mod schedule;
 mod subbuild;
 mod timings;
+mod uncommented;
 mod worker;
 
 use std::sync::atomic::AtomicBool;
@@ -22,8 +22,8 @@ use camino::Utf8PathBuf;
 use gpukiln_base::{Context, Digest, Observer, Result, Variables, process};
 use rustc_hash::FxHashSet;
 
-use self::comments::Uncommented;
 pub use self::timings::{Report, Timing};
+use self::uncommented::Uncommented;
 use crate::cache::{self, Cache, Caching};
 use crate::clock::Clock;
 use crate::executor::{Executor, LocalExecutor, Memory, Pool};

@@ -145,6 +145,7 @@ impl Planner<'_> {
 
         let generated = if product.is_tool { &self.generated_early } else { &self.generated };
         let mut common = Interface {
+            dependencies: Default::default(),
             flags: self.base_flags(),
             staged: self.part_variables.for_compiles(settings),
         };

@@ -108,6 +108,7 @@ impl Planner<'_> {
         Ok((
             objects,
             Interface {
+                dependencies: Default::default(),
                 flags: Flags { includes: [folder].into(), ..Flags::default() },
                 staged: staged.into_iter().collect(),
             },

@@ -58,6 +58,8 @@ pub struct Interface {
     pub flags: Flags,
     /// What steps must put in place first: headers, and the stamps of CMake parts.
     pub staged: IndexSet<Utf8PathBuf>,
+    /// Those whose flags it has.
+    pub dependencies: IndexSet<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +76,7 @@ impl Interface {
     pub fn add(&mut self, other: &Self) {
         self.flags.add(&other.flags);
         self.staged.extend(other.staged.iter().cloned());
+        self.dependencies.extend(other.dependencies.iter().cloned());
     }
 }
 

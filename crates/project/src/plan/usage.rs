@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use gpukiln_base::{Result, Text};
 use gpukiln_compilers::options::{Line, Program, Role};
-use gpukiln_compilers::{Language, Link, Linkage, find_library};
+use gpukiln_compilers::{Flags, Language, Link, Linkage, find_library};
 use gpukiln_toolchains::{CUDA_RUNTIME, Dependency};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
@@ -56,7 +56,10 @@ impl Planner<'_> {
         let names = names.iter().map(AsRef::as_ref);
         names.clone().filter_map(|name| self.built.get(name)).for_each(|it| sum.add(&it.interface));
         let dependencies = self.setup.dependencies.closure(names);
-        dependencies.iter().for_each(|it| sum.flags.add(&it.flags));
+        sum.dependencies.extend(dependencies.iter().map(|it| it.request.name.to_string()));
+        // A dependency's words count once, however many ways lead to it.
+        sum.flags = Flags { host: vec![], c: vec![], cxx: vec![], cuda: vec![], ..sum.flags };
+        sum.dependencies.iter().for_each(|it| sum.flags.add(&self.setup.dependencies[it].flags));
         sum.staged.extend(self.stamps_among(&dependencies));
         sum
     }
