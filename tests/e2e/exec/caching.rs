@@ -1,5 +1,7 @@
 //! Every compile goes through the cache, and gives the same bytes in every folder.
 
+use std::collections::BTreeSet;
+
 use super::{MANIFEST, project, steps};
 use crate::support::Project;
 
@@ -29,7 +31,13 @@ fn check_checkouts(project: &Project, arguments: &str, results: &str) -> Vec<Str
     let (ran, _) = steps(project, "first", arguments);
     let (ran_again, cached_again) = steps(project, "deeper/second", arguments);
     assert_eq!(ran_again, [""; 0]);
-    assert!(!cached_again.is_empty() && !cached_again.iter().any(|id| id.contains("cicc")));
+    // None was left to the compiler, and none came from the cache piece by piece.
+    let compiles = |ids: &[String]| {
+        let compiles = ids.iter().filter_map(|id| id.strip_prefix("compile:"));
+        BTreeSet::from_iter(compiles.map(|id| id.split(' ').next().unwrap().to_owned()))
+    };
+    assert_eq!(compiles(&cached_again), compiles(&ran));
+    assert!(!cached_again.iter().any(|id| id.contains("cicc")));
     project
         .sh(&format!("for file in {results}; do cmp first/$file deeper/second/$file; done"))
         .ok();
@@ -44,7 +52,7 @@ fn every_form_of_call_in_a_makefile_is_cached_and_reproducible() {
         "NVCCFLAGS = -g -lineinfo -I$(CUDA_HOME)/include -arch=sm_80\n\
          all: app parts.a tool code\n\
          app: ; nvcc $(NVCCFLAGS) -rdc=true $(CURDIR)/main.cu twice.cu plain.c -o $@\n\
-         parts.a:\n\tnvcc $(NVCCFLAGS) -ccbin $(CXX) -dc main.cu twice.cu\n\
+         parts.a:\n\tnvcc $(NVCCFLAGS) -ccbin $(CXX) -MD -dc main.cu twice.cu\n\
          \tnvcc $(NVCCFLAGS) -dlink main.o twice.o\n\tar cru $@ main.o twice.o a_dlink.o\n\tranlib $@\n\
          tool: ; $(CC) -g tool.c plain.c -o $@ -lm\n\
          code: ; for kind in ptx cubin fatbin; do nvcc $(NVCCFLAGS) -$$kind alone.cu; done\n",

@@ -128,6 +128,7 @@ impl Worker<'_> {
         let Some(stored) = self.runner.cache.restore(key, &places) else { return Ok(None) };
 
         for (path, text) in site.command.file_lists.iter().zip(&stored.file_lists) {
+            files::create_parent(&roots.absolute(path))?;
             files::replace(&roots.absolute(path), &mut roots.to_real(text).as_bytes(), false)?;
         }
         match judge.to_watch(&stored.conditions) {
