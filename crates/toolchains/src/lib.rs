@@ -8,6 +8,7 @@ mod facts;
 pub mod fixes;
 pub mod handoff;
 mod layer;
+pub mod libstdcxx;
 mod packages;
 mod recipes;
 mod scope;

@@ -117,6 +117,7 @@ impl<'a> Supply<'a> {
         if let ([libcxx, sdk], false) = (&for_sysroot[..], own_sdk) {
             prefixes.push(self.sysroot(sdk, libcxx, provision)?);
         }
+        prefixes.extend(self.workshop(&prefixes).backports(provision == Provision::Install)?);
         Ok(prefixes)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpukiln_base::{Result, Text};
+use gpukiln_base::{Result, Text, Version};
 use serde::Deserialize;
 
 use super::{Recipes, Shelf, ToolPaths};
@@ -27,6 +27,8 @@ layered! {
         pub tools: ToolPaths,
         /// Shared libraries that results need and that the install tree therefore brings.
         pub runtime_dirs: Vec<Text>,
+        /// Makes `${backports.root}`, a folder whose libstdc++ links in what an old one lacks.
+        pub backports: Option<BackportRules>,
 
         /// The compilers to look for on `PATH`, best first.
         pub programs: Vec<Programs>,
@@ -78,6 +80,17 @@ pub struct PackageSetRecipe {
     pub links: BTreeMap<Text, Text>,
     /// What to say before it is downloaded, such as whose licence it is under.
     pub notice: Option<String>,
+}
+
+/// How old a libstdc++ may be loaded with what is built.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct BackportRules {
+    /// The last symbol version of each family that the oldest library has.
+    pub oldest: BTreeMap<String, Version>,
+    /// The members of `libstdc++.a` whose state a whole process shares, and that so stay visible.
+    pub shared: Vec<String>,
 }
 
 /// A change to installed files.

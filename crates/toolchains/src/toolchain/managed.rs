@@ -6,7 +6,8 @@ use gpukiln_base::{Error, Result, Text};
 use super::{Located, Workshop};
 use crate::facts::{Facts, Source};
 use crate::layer::{Conditional, Layer};
-use crate::packages::{PackageSet, Role};
+use crate::libstdcxx::backports::{self, Generator};
+use crate::packages::{PackageSet, Prefix, Role, Store};
 use crate::recipes::{CompilerRules, Target};
 use crate::scope::Scope;
 
@@ -68,6 +69,23 @@ impl Workshop<'_> {
         let (nvcc, (_, scope)) =
             (toolkit_rules(self.rules, facts).tools.nvcc, self.rules_for(facts));
         nvcc.map(|nvcc| scope.expand(&nvcc).map(Into::into)).transpose()
+    }
+
+    /// The stand-in for libstdc++, if the toolchain has one. `generates` makes it where it is absent.
+    pub fn backports(&self, generates: bool) -> Result<Option<Prefix>> {
+        let facts = self.target.declared_facts();
+        let Some(rules) = self.rules_for(&facts).0.backports else { return Ok(None) };
+        let (store, tools) = (Store::new(self.context), self.locate_managed(&facts, None)?);
+        let mut contents = backports::fingerprint(&rules);
+        contents.add(self.identify(&[tools.cxx[0].clone().into()])?.as_bytes());
+        let prefix = store.named(backports::PREFIX_NAME, &contents, vec![]);
+        if generates {
+            store.fill(&prefix, || {
+                let (cxx, env) = (tools.cxx[0].as_ref(), &self.environment(&facts)?);
+                Generator { rules: &rules, cxx, ar: &tools.ar, env }.generate(&prefix.path)
+            })?;
+        }
+        Ok(Some(prefix))
     }
 
     pub(super) fn locate_managed(&self, facts: &Facts, sdk: Option<&Utf8Path>) -> Result<Located> {
