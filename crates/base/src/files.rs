@@ -180,12 +180,33 @@ pub fn replace_bytes(bytes: &[u8], from: &[u8], to: &[u8]) -> Vec<u8> {
     result
 }
 
+/// Puts `/gpukiln` for a folder in the C strings of a binary file, and pads them with NULs as the
+/// installer did that wrote the folder there. Returns whether there were any.
+pub fn blank_out(bytes: &mut [u8], folder: &Utf8Path) -> bool {
+    let (real, mut done) = (folder.as_str().as_bytes(), 0);
+    while let Some(start) = memchr::memmem::find(&bytes[done..], real).map(|offset| done + offset) {
+        done = memchr::memchr(0, &bytes[start..]).map_or(bytes.len(), |length| start + length);
+        let mut text = replace_bytes(&bytes[start..done], real, b"/gpukiln");
+        text.resize(done - start, 0);
+        bytes[start..done].copy_from_slice(&text);
+    }
+    done > 0
+}
+
 /// An absolute path with the links resolved in as much of it as exists.
 pub fn real_path(path: &Utf8Path) -> Utf8PathBuf {
     let real = |ancestor: &Utf8Path| {
         Some(ancestor.canonicalize_utf8().ok()?.join(path.strip_prefix(ancestor).ok()?))
     };
     normalize(&path.ancestors().find_map(real).unwrap_or_else(|| path.to_owned()))
+}
+
+/// The paths of what lies directly in a folder, sorted. A folder that cannot be read has none.
+pub fn children(dir: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let entries = dir.read_dir_utf8().into_iter().flatten().flatten();
+    let mut paths = Vec::from_iter(entries.map(|entry| entry.into_path()));
+    paths.sort();
+    paths
 }
 
 /// The files and links below a folder, relative to it and sorted. Those whose names are not UTF-8

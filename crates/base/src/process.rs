@@ -157,12 +157,21 @@ impl Drop for Group {
 
 /// Runs a program in a group of its own, which ends at the time limit or on an interrupt.
 pub fn run_limited(command: Command, limit: Option<Duration>) -> Result<Finished> {
+    run_showing(command, limit, &|_| {})
+}
+
+/// The same, and each line of its log is shown to `on_line` as it comes.
+pub fn run_showing(
+    command: Command,
+    limit: Option<Duration>,
+    on_line: &(dyn Fn(&str) + Sync),
+) -> Result<Finished> {
     let program = command.get_program().display().to_string();
     let (group, start) = (Group::new()?, Instant::now());
     let (sender, receiver) = mpsc::channel();
     let mut timed_out = false;
     let finished = thread::scope(|scope| {
-        scope.spawn(|| _ = sender.send(group.run(command, None, &|_| {}, spawn)));
+        scope.spawn(|| _ = sender.send(group.run(command, None, on_line, spawn)));
         loop {
             if let Ok(finished) = receiver.recv_timeout(POLL) {
                 return finished;

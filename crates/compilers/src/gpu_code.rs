@@ -10,6 +10,7 @@ use crate::{Code, CudaArch};
 const FATBIN: &[u8] = b"\x50\xed\x55\xba\x01\x00\x10\x00";
 /// The flags of an image that say it is for `90a` or `100f`.
 const SUFFIXES: [(u64, char); 2] = [(1 << 20, 'a'), (1 << 21, 'f')];
+const KIND_CUBIN: u64 = 2;
 const ELF_MACHINE_CUDA: u64 = 190;
 
 /// Of a cubin, of PTX, or of any file with fatbins in it. PTX counts as much as machine code.
@@ -17,6 +18,11 @@ pub fn architectures(bytes: &[u8]) -> BTreeSet<CudaArch> {
     if let Some(arch) = of_cubin(bytes).or_else(|| of_ptx(bytes)) {
         return [arch].into();
     }
+    images(bytes).into_iter().map(|arch| CudaArch { code: Code::Default, ..arch }).collect()
+}
+
+/// Those in a file's fatbins: real for machine code, and virtual for what the driver compiles.
+pub fn images(bytes: &[u8]) -> BTreeSet<CudaArch> {
     memmem::find_iter(bytes, FATBIN).filter_map(|at| of_fatbin(&bytes[at..])).flatten().collect()
 }
 
@@ -50,7 +56,9 @@ fn of_fatbin(bytes: &[u8]) -> Option<Vec<CudaArch>> {
         let (header, flags) =
             (number(images, 4, 4).filter(|&size| size >= 48)?, number(images, 40, 8)?);
         let suffix = SUFFIXES.into_iter().find(|(flag, _)| flags & flag != 0);
-        archs.push(arch(number(images, 28, 4)?, suffix.map(|(_, letter)| letter))?);
+        let code = if number(images, 0, 2)? == KIND_CUBIN { Code::Real } else { Code::Virtual };
+        let arch = arch(number(images, 28, 4)?, suffix.map(|(_, letter)| letter))?;
+        archs.push(CudaArch { code, ..arch });
         images = images.get(header.checked_add(number(images, 8, 8)?)?.try_into().ok()?..)?;
     }
     Some(archs)

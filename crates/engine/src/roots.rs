@@ -10,6 +10,8 @@ use gpukiln_base::{Result, files};
 pub const PROJECT: &str = "/gpukiln/project";
 pub const BUILD: &str = "/gpukiln/build";
 const SCRATCH: &str = "/gpukiln/scratch";
+/// Starts the stable name of a folder that another build takes sources or headers from.
+const OUTSIDE: &str = "/gpukiln/outside";
 
 #[derive(Clone, Debug)]
 pub struct Root {
@@ -44,15 +46,19 @@ impl Roots {
         Self::with(project, build, &[(build, BUILD)], prefixes)
     }
 
-    /// For a compile in someone else's build, where only `scratch` is ours.
+    /// For a compile in someone else's build, where only `scratch` is ours. The `outside` folders
+    /// may lie anywhere and may change; they are told apart by their order.
     pub fn as_guest(
         project: &Utf8Path,
         their_build: Option<&Utf8Path>,
         scratch: &Utf8Path,
+        outside: &[Utf8PathBuf],
         prefixes: &[(Utf8PathBuf, String)],
     ) -> Self {
         let folders = their_build.map(|dir| (dir, BUILD)).into_iter().chain([(scratch, SCRATCH)]);
-        Self::with(project, scratch, &Vec::from_iter(folders), prefixes)
+        let names = Vec::from_iter((1..=outside.len()).map(|number| format!("{OUTSIDE}{number}")));
+        let outside = outside.iter().zip(&names).map(|(dir, name)| (&**dir, &**name));
+        Self::with(project, scratch, &Vec::from_iter(folders.chain(outside)), prefixes)
     }
 
     fn with(
@@ -95,13 +101,19 @@ impl Roots {
     /// The stable name of an absolute path that starts at a root.
     pub fn stable_path(&self, path: &Utf8Path) -> Option<String> {
         let root = self.find(path)?;
-        Some(format!("{}/{}", root.stable, below(path, &root.absolute)?))
+        Some(format!(
+            "{}/{}",
+            root.stable,
+            self.mirrors_to_stable(below(path, &root.absolute)?.into())
+        ))
     }
 
     /// The reverse of [`Self::stable_path`]. Any other name is a path already.
     pub fn real_path(&self, name: &str) -> Utf8PathBuf {
-        let real =
-            |root: &Root| Some(root.absolute.join(below(name.as_ref(), root.stable.as_ref())?));
+        let real = |root: &Root| {
+            let rest = below(name.as_ref(), root.stable.as_ref())?;
+            Some(root.absolute.join(&*self.mirrors_to_real(rest.into())))
+        };
         self.all.iter().find_map(real).unwrap_or_else(|| name.into())
     }
 
@@ -130,14 +142,29 @@ impl Roots {
         let (relative, absolute): (Vec<_>, Vec<_>) =
             self.all.iter().partition(|root| root.real.is_relative());
         let roots = absolute.into_iter().chain(relative);
-        roots.fold(text.into(), |text, root| replace_folder(text, root.real.as_str(), &root.stable))
+        let rename = |text, root: &Root| replace_folder(text, root.real.as_str(), &root.stable);
+        self.mirrors_to_stable(roots.fold(text.into(), rename))
     }
 
     /// The reverse of [`Self::to_stable`].
     pub fn to_real<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.all
-            .iter()
-            .fold(text.into(), |text, root| replace_folder(text, &root.stable, root.real.as_str()))
+        let rename = |text, root: &Root| replace_folder(text, &root.stable, root.real.as_str());
+        self.mirrors_to_real(self.all.iter().fold(text.into(), rename))
+    }
+
+    /// CMake puts the object of an outside source at `TARGET.dir/` and that source's whole path.
+    fn mirrors_to_stable<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
+        self.outside()
+            .fold(text, |text, root| replace_mirror(text, root.real.as_str(), &root.stable))
+    }
+
+    fn mirrors_to_real<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
+        self.outside()
+            .fold(text, |text, root| replace_mirror(text, &root.stable, root.real.as_str()))
+    }
+
+    fn outside(&self) -> impl Iterator<Item = &Root> {
+        self.all.iter().filter(|root| root.stable.starts_with(OUTSIDE))
     }
 
     /// For each root that `is_read`, the value that gives it its stable name in a compiler's prefix
@@ -193,6 +220,15 @@ impl Roots {
 fn below<'p>(path: &'p Utf8Path, folder: &Utf8Path) -> Option<&'p str> {
     let rest = path.as_str().strip_prefix(folder.as_str().trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+fn replace_mirror<'a>(text: Cow<'a, str>, folder: &str, with: &str) -> Cow<'a, str> {
+    let mirror = format!(".dir{folder}/");
+    if text.contains(&mirror) {
+        text.replace(&mirror, &format!(".dir{with}/")).into()
+    } else {
+        text
+    }
 }
 
 /// Whether `text` has a path that is `folder` or starts at it.

@@ -2,12 +2,16 @@
 
 use std::process::Command;
 
+use camino::Utf8Path;
 use gpukiln_base::{Context, Env, Error, Os, Result, Text, Version};
 use gpukiln_project::manifest::Manifest;
 use gpukiln_project::{Project, Provision, Selection, Session};
-use gpukiln_toolchains::handoff::Changes;
-use gpukiln_toolchains::{Facts, Source};
+use gpukiln_toolchains::handoff::{Additions, Changes};
+use gpukiln_toolchains::{Facts, Source, Target};
 use walkdir::WalkDir;
+
+use crate::python::{Obstacle, PythonBuild};
+use crate::wheel;
 
 /// How many files to look through for a CUDA source, where no manifest says whether there is one.
 const MAX_FILES: usize = 20_000;
@@ -45,44 +49,114 @@ pub fn declare(manifest: &mut Manifest, wish: &str) -> Result<()> {
     Ok(())
 }
 
-/// The session for a build that will run `command`, if that is known. It has the dependencies `with`,
-/// and the tools that the command plainly needs.
-pub fn session<'a>(
-    context: &'a Context,
-    project: &'a Project,
-    selection: Selection,
-    with: &[String],
-    command: &[String],
-) -> Result<Session<'a>> {
-    let (env, manifest) = (&context.env, &project.manifest);
-    let mut selection = Selection { is_for_other_builds: true, ..selection };
-    let is_open = selection.target.is_none() && manifest.project.default_target.is_none();
-    if is_open && env.host().os == Os::Linux && manifest.products().next().is_none() {
-        selection.target = has_cuda_sources(project).then(|| Text::nowhere("linux-cuda12".into()));
-    }
-    let target = project.target(selection.target.as_ref(), env.host())?;
-    target.check_single("another build system")?;
+/// What the user asks of the environment for another build.
+pub struct Wishes<'a> {
+    pub selection: Selection,
+    /// As `--with` has them.
+    pub with: &'a [String],
+    /// Empty if it is not known.
+    pub command: &'a [String],
+    pub forces_archs: bool,
+}
 
+/// A target that is ready for another build.
+pub struct Stage<'a> {
+    pub session: Session<'a>,
+    pub python: Option<PythonBuild>,
+    pub forces_archs: bool,
+    /// The user has named the GPU architectures.
+    pub names_archs: bool,
+}
+
+impl<'a> Stage<'a> {
+    /// It has the dependencies that are wished for, and the tools that the command plainly needs.
+    pub fn new(
+        context: &'a Context,
+        project: &'a Project,
+        wishes: Wishes<'_>,
+        python: Option<PythonBuild>,
+    ) -> Result<Self> {
+        let (env, manifest) = (&context.env, &project.manifest);
+        let mut selection = Selection { is_for_other_builds: true, ..wishes.selection };
+        let names_archs = !selection.cuda_archs.is_empty() || manifest.project.cuda_archs.is_some();
+        let is_open = selection.target.is_none() && manifest.project.default_target.is_none();
+        let fitting =
+            python.as_ref().map(|it| it.settle(context, project, &mut selection)).transpose()?;
+        if is_open
+            && python.is_none()
+            && env.host().os == Os::Linux
+            && manifest.products().next().is_none()
+        {
+            selection.target =
+                has_cuda_sources(&project.root).then(|| Text::nowhere("linux-cuda12".into()));
+        }
+        let target = project.target(selection.target.as_ref(), env.host())?;
+        target.check_single("another build system")?;
+
+        let tools = tools(env, &target, wishes.command, python.as_ref()).map(String::from);
+        let named = wishes.with.iter().map(|wish| read_wish(wish).0).chain(tools);
+        selection.with.extend(manifest.spare_dependencies());
+        selection.with.extend(named.map(Text::nowhere));
+        let is_own = target.source == Source::System;
+        let session =
+            Session::for_target(context, project, target, &selection, Provision::Install)?;
+        if let Some((python, fitting)) = python.as_ref().zip(fitting).filter(|_| is_own) {
+            let obstacles = python.obstacles_of_own_tools(context, session.setup(), &fitting)?;
+            Obstacle::heed(obstacles, context, selection.allow_unsupported)?;
+        }
+        Ok(Self { session, python, forces_archs: wishes.forces_archs, names_archs })
+    }
+
+    pub fn additions(&self) -> Result<Additions<'_>> {
+        let setup = self.session.setup();
+        // It has a Python of its own, which must not be found in place of the user's.
+        let shown = setup
+            .dependencies
+            .values()
+            .filter(|it| self.python.is_none() || *it.request.name != wheel::TOOLS);
+        let mut additions = Additions::new(setup, shown);
+        additions.forces_archs = self.forces_archs;
+        match &self.python {
+            Some(python) => python.lend(self.session.context(), additions),
+            None => Ok(additions),
+        }
+    }
+
+    /// Installs the scripts for these additions, and returns the variables that lead to them.
+    pub fn variables(&self, additions: &Additions<'_>) -> Result<Changes> {
+        let context = self.session.context();
+        let mut changes = additions.variables(context)?;
+        self.python.iter().for_each(|it| it.adjust(context, &mut changes, self.names_archs));
+        Ok(changes)
+    }
+}
+
+fn tools(
+    env: &Env,
+    target: &Target,
+    command: &[String],
+    python: Option<&PythonBuild>,
+) -> impl Iterator<Item = &'static str> + use<> {
     let program = command.first().map_or("", String::as_str);
     let installs = target.source == Source::Managed || target.has_managed_cuda();
     let lacks = |tool| installs && env.which(tool).is_none();
-    let is_cmake_project = env.cwd.join("CMakeLists.txt").is_file();
+    let trees = python.iter().flat_map(|python| &python.trees).map(|tree| &tree.dir);
+    let is_cmake_project = trees.chain([&env.cwd]).any(|dir| dir.join("CMakeLists.txt").is_file());
     let cmake = ["cmake", "ctest"].contains(&program) || is_cmake_project && lacks("cmake");
-    let wants_ninja = program == "ninja" || command.iter().any(|word| word.contains("Ninja"));
+    let wants_ninja = program == "ninja"
+        || command.iter().any(|word| word.contains("Ninja"))
+        || python.is_some_and(PythonBuild::wants_ninja);
     let tools = [("cmake", cmake), ("ninja", wants_ninja && lacks("ninja"))];
-    let tools = tools.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name));
-    let named = with.iter().map(|wish| read_wish(wish).0).chain(tools.map(String::from));
-    selection.with =
-        manifest.spare_dependencies().into_iter().chain(named.map(Text::nowhere)).collect();
-    Session::for_target(context, project, target, &selection, Provision::Install)
+    tools.into_iter().filter_map(|(name, is_needed)| is_needed.then_some(name))
 }
 
-fn has_cuda_sources(project: &Project) -> bool {
-    let is_visible = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+pub(crate) fn has_cuda_sources(root: &Utf8Path) -> bool {
+    let is_projects = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().as_encoded_bytes();
+        entry.depth() == 0 || !name.starts_with(b".") && name != b"site-packages"
     };
-    let entries = WalkDir::new(&project.root).sort_by_file_name().into_iter();
-    let mut entries = entries.filter_entry(is_visible).flatten().take(MAX_FILES);
+    let entries = WalkDir::new(root).sort_by_file_name().into_iter();
+    let mut entries = entries.filter_entry(is_projects).flatten().take(MAX_FILES);
     entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "cu"))
 }
 
@@ -95,12 +169,7 @@ pub fn command(env: &Env, facts: &Facts, words: &[String], changes: &Changes) ->
     })?;
     let mut command = Command::new(program);
     command.args(&words[1..]);
-    for (name, value) in changes {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
+    apply(changes, &mut command);
     if words[0] == "cmake" && needs_toolchain_argument(facts, &words[1..]) {
         command
             .args(value("CMAKE_TOOLCHAIN_FILE").map(|it| format!("-DCMAKE_TOOLCHAIN_FILE={it}")));
@@ -110,6 +179,15 @@ pub fn command(env: &Env, facts: &Facts, words: &[String], changes: &Changes) ->
         jobserver.configure(&mut command);
     }
     Ok(command)
+}
+
+pub(crate) fn apply(changes: &Changes, command: &mut Command) {
+    for (name, value) in changes {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
 }
 
 /// CMake takes its toolchain file from the environment only from 3.21 on.

@@ -18,6 +18,7 @@ mod universal;
 
 pub use self::build::{Build, Options, build};
 pub use self::clean::clean;
+pub use self::loading::Dynamic;
 pub use self::parts::{Part, link_launcher};
 pub use self::plan::{
     Content, Library, Plan, PlannedStep, StepKind, Test, library_path, plan, plan_steps,

@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod serving;
 mod tee;
 mod terminal;
 mod undertaker;
@@ -28,6 +29,7 @@ Examples:
   gpukiln test --features mpi           build, then run the tests
   gpukiln build --target mac-clang      macOS libraries, on a Mac or from Linux
   gpukiln build --cuda-archs 86 -v      one GPU architecture; say why each step ran
+  gpukiln exec -- pip install .         a Python extension, with the toolchain that fits
   make 2>&1 | gpukiln explain           the cause and the fix for any failed build";
 
 /// Builds CUDA, OpenCL, C and C++ code reproducibly, with toolchains that it installs and locks.
@@ -71,6 +73,9 @@ enum Command {
 
     /// Print the environment that `exec` gives
     Env(commands::env::Args),
+
+    /// Build a Python project's wheel, and make it fit to hand on
+    Wheel(commands::wheel::Args),
 
     /// Build twice, differently placed and uncached, and compare
     Repro(commands::repro::Args),
@@ -186,14 +191,18 @@ pub fn main() -> ExitCode {
         .ok()
         .filter(|_| !error.log().is_empty())
         .map_or(json!([]), |app| commands::explain::diagnose(&app, error.log()));
-    let described =
-        json!({ "message": error.message(), "log": error.log(), "hints": error.hints() });
-    terminal.json(|| json!({ "error": described, "diagnoses": diagnoses }));
+    terminal.json(|| failure_json(&error, diagnoses));
     ExitCode::from(match error.kind() {
         ErrorKind::Invalid => 2,
         ErrorKind::Interrupted => 130,
         _ => 1,
     })
+}
+
+fn failure_json(error: &Error, diagnoses: serde_json::Value) -> serde_json::Value {
+    let described =
+        json!({ "message": error.message(), "log": error.log(), "hints": error.hints() });
+    json!({ "error": described, "diagnoses": diagnoses })
 }
 
 /// The command line. One that starts with a compiler's path is a launch, so that the bare program
@@ -223,6 +232,7 @@ fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Explain(args) => commands::explain::run(app, &args),
         Command::Exec(args) => commands::exec::run(app, &args),
         Command::Env(args) => commands::env::run(app, &args),
+        Command::Wheel(args) => commands::wheel::run(app, &args),
         Command::Repro(args) => commands::repro::run(app, &args),
         Command::Matrix(args) => commands::matrix::run(app, &args),
         Command::Export(args) => commands::export::run(app, &args),

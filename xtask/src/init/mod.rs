@@ -10,9 +10,17 @@ use std::io::Write;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, IoContext, Os, Result, Text, files};
+use gpukiln_foreign::python::SourceTree;
 use gpukiln_project::manifest::FILE_NAME;
 
 use self::survey::Survey;
+
+const PYTHON_NOTES: [&str; 3] = [
+    "this is a Python extension, which needs no manifest, so nothing was written",
+    "`gpukiln wheel` builds a wheel to hand on; `gpukiln exec -- pip install --no-build-isolation .` \
+     installs it here",
+    "`gpukiln init --no-python` writes a manifest for its C, C++ and CUDA code all the same",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Template {
@@ -27,6 +35,8 @@ pub struct Options<'a> {
     pub template: Option<Template>,
     /// Lists the sources even where there is a `CMakeLists.txt`.
     pub no_cmake: bool,
+    /// Writes a manifest even for a Python extension.
+    pub no_python: bool,
     pub host: Os,
 }
 
@@ -47,6 +57,11 @@ pub fn init(root: &Utf8Path, options: &Options<'_>) -> Result<Outcome> {
         Some(name) => Text::nowhere(name.to_owned()).check_file_name().map(|()| name.to_owned())?,
         None => plain_name(root.file_name().unwrap_or_default()),
     };
+    let is_left_open = options.template.is_none() && !options.no_cmake && !options.no_python;
+    if is_left_open && SourceTree::read(root).ok().flatten().is_some_and(|it| it.is_extension()) {
+        let notes = PYTHON_NOTES.map(String::from).into();
+        return Ok(Outcome { name, files: vec![], found: vec!["python".into()], notes });
+    }
     let survey = options.template.is_none().then(|| Survey::of(root)).transpose()?;
     let outcome = match survey {
         Some(survey) if survey.has_cmake && !options.no_cmake => {

@@ -42,8 +42,9 @@ pub fn describe(report: &mut Report, env: &Env, project: Option<&Utf8PathBuf>) {
     }
 }
 
-/// Lists the CUDA toolkits that a Makefile or CMake would meet, which ought to be just one.
-pub fn check_toolkits(report: &mut Report, env: &Env) {
+/// Lists the CUDA toolkits that a Makefile or CMake would meet, which ought to be just one, and
+/// returns their releases.
+pub fn check_toolkits(report: &mut Report, env: &Env) -> Vec<Version> {
     let on_path =
         env.which_all("nvcc").into_iter().chain(env.which("ptxas")).map(|it| ("PATH", it));
     let roots =
@@ -85,6 +86,7 @@ pub fn check_toolkits(report: &mut Report, env: &Env) {
             "take it off; stubs are for linking, through LIBRARY_PATH or -L",
         );
     }
+    toolkits.into_iter().map(|(release, _)| release).collect()
 }
 
 fn release(program: &Utf8Path, env: &Env) -> Option<Version> {

@@ -4,6 +4,7 @@ mod device_checks;
 mod findings;
 mod machine;
 mod portability;
+mod python_checks;
 mod tools_found;
 
 use std::sync::{Arc, Mutex};
@@ -16,24 +17,38 @@ use gpukiln_toolchains::{Facts, LockFile, Setup, Source};
 pub use self::findings::{Report, Section, Severity};
 
 /// Whatever stands in a build's way is part of the report. Only a wrong call, manifest or recipe
-/// is an error.
-pub fn examine(context: &Context, project: &Project, selection: &Selection) -> Result<Report> {
+/// is an error. `python` names the one that a Python project is for.
+pub fn examine(
+    context: &Context,
+    project: &Project,
+    selection: &Selection,
+    python: Option<&str>,
+) -> Result<Report> {
     let has_manifest =
         project.manifest.products().next().is_some() || project.root.join(FILE_NAME).is_file();
-    let chosen_by = match (&selection.target, &project.manifest.project.default_target) {
+    let mut report = Report::default();
+    machine::describe(&mut report, &context.env, has_manifest.then_some(&project.root));
+    let (asked, mut selection) = (&selection.target, selection.clone());
+    // A manifest with products is about those, whatever else the folder can build.
+    let patient = match project.manifest.products().next().is_none() || python.is_some() {
+        true => python_checks::admit(&mut report, context, project, python, &mut selection)?,
+        false => None,
+    };
+    let chosen_by = match (asked, &project.manifest.project.default_target) {
         (Some(_), _) => "it was asked for",
         (None, Some(_)) => "it is the default-target",
+        (None, None) if selection.target.is_some() => "it fits this Python",
         (None, None) if has_manifest => "it is the default for this project and machine",
         (None, None) => "there is no project",
     };
-    let mut selection = selection.clone();
-    if !has_manifest {
-        selection.target.get_or_insert_with(|| Text::nowhere("host".to_owned()));
+    if !has_manifest || patient.is_some() {
         selection.is_for_other_builds = true;
     }
+    if !has_manifest {
+        selection.target.get_or_insert_with(|| Text::nowhere("host".to_owned()));
+    }
     let target = project.target(selection.target.as_ref(), context.env.host())?;
-    let mut report = Report { target: target.name.clone(), ..Report::default() };
-    machine::describe(&mut report, &context.env, has_manifest.then_some(&project.root));
+    report.target.clone_from(&target.name);
 
     let (heard, warnings) = listen(context);
     let (unheard, _) = listen(context);
@@ -72,6 +87,7 @@ pub fn examine(context: &Context, project: &Project, selection: &Selection) -> R
         let setup = session.setup();
         tools_found::describe(&mut report, &project.recipes, setup, chosen_by)?;
         tools_found::describe_dependencies(&mut report, setup);
+        patient.iter().try_for_each(|it| it.check_target(&mut report, context, setup))?;
         // A build stops at the first that is missing. One by one, all of them are seen.
         for name in unsettled_dependencies(project, setup, &selection)? {
             let alone = Selection { with: vec![name], ..lenient(&selection) };
@@ -94,7 +110,8 @@ pub fn examine(context: &Context, project: &Project, selection: &Selection) -> R
     for warning in warnings.0.lock().unwrap().iter() {
         report.complain(Severity::Warning, warning, &[]);
     }
-    machine::check_toolkits(&mut report, &context.env);
+    let toolkits = machine::check_toolkits(&mut report, &context.env);
+    patient.iter().for_each(|it| it.check_toolkits(&mut report, &toolkits));
     device_checks::check(
         &mut report,
         &context.env,

@@ -57,6 +57,8 @@ pub struct Served {
     pub reply: Reply,
     /// The id of each step, and whether it ran or came from the cache.
     pub steps: Vec<(String, Outcome)>,
+    /// Each source, and whether any work was done for it.
+    pub sources: Vec<(Utf8PathBuf, Outcome)>,
     /// It has a source, and the compiler does all of the work.
     pub is_missed: bool,
     /// Set if what is left to the compiler is work that can wait for its turn.
@@ -88,6 +90,7 @@ impl Served {
         Self {
             reply: Reply { stdout: vec![], stderr: String::new(), rest },
             steps: vec![],
+            sources: vec![],
             is_missed: false,
             appetite: None,
             device_code: vec![],
@@ -187,6 +190,9 @@ impl Launcher<'_> {
                     .device_code
                     .push((call.source.clone(), self.context.env.cwd.join(&call.output)));
             }
+            let outcome = compiled.steps.iter().map(|(_, outcome)| *outcome).max();
+            let source = self.context.env.absolute(&call.source);
+            served.sources.extend(outcome.filter(|_| compiled.status == 0).map(|it| (source, it)));
             served.add(compiled, scratch);
         }
         if let Some(args) = pieces.link {

@@ -4,10 +4,12 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, files};
+use gpukiln_compilers::options::Role;
 use gpukiln_engine::Roots;
 use gpukiln_toolchains::Store;
 
 use super::intake::Call;
+use crate::python::LENT_PACKAGES;
 
 pub const BASE_DIR: &str = "GPUKILN_BASE_DIR";
 
@@ -49,20 +51,70 @@ impl Place {
         let source = cache.as_ref().and_then(|(_, text)| {
             text.lines().find_map(|line| line.strip_prefix("CMAKE_HOME_DIRECTORY:INTERNAL="))
         });
+        let output = context.env.absolute(&call.output);
+        let build = cache.as_ref().map(|(dir, _)| *dir).or_else(|| passing_build(cwd, &output));
+        // A build folder among the temporary files says nothing of where the sources are.
+        let source_file = context.env.absolute(&call.source);
+        let is_apart = cache.is_none()
+            && build.is_some_and(|dir| cwd.starts_with(dir) && !source_file.starts_with(dir));
+        let inside = if is_apart { source_file.parent().unwrap_or(cwd) } else { cwd };
         let base = context.env.path(BASE_DIR).or(source.map(Into::into));
-        let base = base.or_else(|| top.map(|top| project_around(cwd, top).to_owned()));
+        let base = base.or_else(|| top.map(|top| project_around(inside, top).to_owned()));
         let base =
             base.map(|base| files::real_path(&base)).filter(|base| base.file_name().is_some());
         let project = base.as_ref().unwrap_or(cwd);
         // Cargo compiles a package where that lies, into the folder of the project that uses it.
         let elsewhere = top.filter(|top| !top.starts_with(project) && !project.starts_with(top));
-        let build = cache.as_ref().map(|(dir, _)| *dir).or(elsewhere);
-        let build = build.filter(|dir| dir != project && base.is_some());
+        let build = build.or(elsewhere).filter(|dir| dir != project && base.is_some());
+        let mut pythons = pythons(context, call);
+        pythons.retain(|dir| base.is_some() && !project.starts_with(dir));
         Self {
-            roots: Roots::as_guest(project, build, scratch, &prefixes(context, call)),
+            roots: Roots::as_guest(project, build, scratch, &pythons, &prefixes(context, call)),
             is_relocatable: base.is_some(),
         }
     }
+}
+
+/// The folder that Meson or setuptools builds in. Python's tools give it a new name every time.
+fn passing_build<'a>(cwd: &'a Utf8Path, output: &'a Utf8Path) -> Option<&'a Utf8Path> {
+    let is_of_setuptools = |name: &str| {
+        ["temp.linux-", "temp.macosx-"].iter().any(|start| name.starts_with(start))
+            || name.ends_with(".build-temp")
+    };
+    let of_meson = cwd.join("meson-private").is_dir().then_some(cwd);
+    of_meson
+        .or_else(|| output.ancestors().find(|dir| dir.file_name().is_some_and(is_of_setuptools)))
+}
+
+/// The environments and installations of Python that the call reads, in its order. pip and uv make
+/// a new one for each build.
+fn pythons(context: &Context, call: &Call) -> Vec<Utf8PathBuf> {
+    let store = Store::new(context).folder();
+    let is_versioned = |dir: &Utf8Path| dir.file_name().is_some_and(|it| it.starts_with("python3"));
+    let root_of = |dir: &'_ Utf8Path| match dir.file_name()? {
+        "site-packages" if dir.parent().is_some_and(is_versioned) => {
+            dir.ancestors().nth(3).map(Utf8Path::to_owned)
+        }
+        "site-packages" => dir.parent().map(Utf8Path::to_owned),
+        "include" if dir.with_file_name("pyvenv.cfg").is_file() => {
+            dir.parent().map(Utf8Path::to_owned)
+        }
+        _ if is_versioned(dir) && dir.parent()?.ends_with("include") => {
+            dir.ancestors().nth(2).map(Utf8Path::to_owned)
+        }
+        _ => None,
+    };
+    let named = call.line.values(Role::IncludeDir).chain([call.source.as_str()]);
+    let mut roots = Vec::new();
+    for root in named.filter_map(|path| context.env.absolute(path).ancestors().find_map(root_of)) {
+        let is_prefix =
+            root.strip_prefix(&store).is_ok_and(|it| !it.as_str().starts_with(LENT_PACKAGES));
+        let is_system = ["/", "/usr", "/usr/local"].contains(&root.as_str());
+        if !is_prefix && !is_system && !roots.contains(&root) {
+            roots.push(root);
+        }
+    }
+    roots
 }
 
 /// The root of the sources that a compile in `cwd` belongs to, in a build that started in `top`.
@@ -91,6 +143,7 @@ fn prefixes(context: &Context, call: &Call) -> Vec<(Utf8PathBuf, String)> {
     let words = call.line.all().map(|arg| arg.value.as_str()).chain([call.compiler.as_str()]);
     let names =
         words.filter_map(|word| word.split_once(&start)?.1.split(['/', '\'', '"', '=']).next());
+    let names = names.filter(|name| !name.starts_with(LENT_PACKAGES));
     let mut prefixes: Vec<_> = names.map(|name| (store.join(name), name.to_owned())).collect();
     prefixes.sort();
     prefixes.dedup();

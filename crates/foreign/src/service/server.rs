@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::lineage::{self, Handle};
 use gpukiln_base::process::{self, POLL};
-use gpukiln_base::{Context, Env, Event, IoContext, Observer, Result, Scratch, temporary};
+use gpukiln_base::{Context, Env, Event, IoContext, Observer, Outcome, Result, Scratch, temporary};
 use gpukiln_compilers::CudaArch;
 use gpukiln_compilers::nvcc::Shortcuts;
 use gpukiln_engine::{Appetite, Need, Runner};
@@ -45,6 +45,8 @@ pub struct Server<'a> {
     pub archs: &'a [CudaArch],
     /// Hears, as notes, why a call was not cached.
     pub notes: &'a dyn Observer,
+    /// Hears of each source that is done.
+    pub progress: &'a dyn Observer,
 }
 
 /// What the threads that serve calls share.
@@ -99,7 +101,7 @@ fn listen(folder: Scratch) -> Result<(Scratch, Utf8PathBuf, UnixListener)> {
 
 impl Desk<'_> {
     fn attend(&self, stream: &UnixStream) -> io::Result<()> {
-        let Server { context, runner, top, shortcuts, archs, notes } = *self.server;
+        let Server { context, runner, top, shortcuts, archs, notes, progress } = *self.server;
         let order: Order = wire::receive(stream)?;
         let env = Env::of_another(order.variables, order.cwd);
         let is_alike = order.standing == self.standing
@@ -121,7 +123,16 @@ impl Desk<'_> {
             notes,
             is_abandoned: &|| has_hung_up(stream),
         };
+        let start = Instant::now();
         let served = launcher.serve(&order.words);
+        for (source, outcome) in &served.sources {
+            let (source, time) =
+                (source.strip_prefix(top).unwrap_or(source), start.elapsed().as_secs_f64());
+            match outcome {
+                Outcome::Ran => progress.status("Compiled", &format!("{source} ({time:.1}s)")),
+                _ => progress.status("Cached", source.as_str()),
+            }
+        }
         let send = || wire::send(stream, &Some(&served.reply));
         if let Some(appetite) = &served.appetite {
             self.lend_job(stream, order.process, appetite, send)?;

@@ -5,6 +5,7 @@
 mod changes;
 mod folders;
 mod from_parts;
+mod loaded_elsewhere;
 mod record;
 mod retired;
 mod runtime;

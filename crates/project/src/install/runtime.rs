@@ -3,14 +3,14 @@
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Context, Fingerprint, IoContext, Probes, Result, files};
+use gpukiln_base::{Context, Fingerprint, IoContext, Os, Probes, Result, files};
 use gpukiln_compilers::{Link, Linkage, find_library};
 use gpukiln_toolchains::Setup;
 use gpukiln_toolchains::apple::code_signature;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::Contents;
+use super::{Contents, loaded_elsewhere};
 use crate::loading::{Dynamic, stand_ins};
 use crate::plan::{Content, Plan};
 
@@ -22,6 +22,8 @@ struct Shipper<'a> {
     contents: &'a mut Contents,
     /// The names that have been looked for.
     needed: FxHashSet<String>,
+    /// The files that have been shipped, since this was last emptied.
+    shipped: Vec<Utf8PathBuf>,
 }
 
 /// Adds what the tree's programs and shared libraries load, and what its static ones link.
@@ -38,11 +40,23 @@ pub fn add_runtime(
         .chain(&setup.toolchain.runtime_dirs)
         .chain(shipped.flat_map(|dependency| &dependency.lib_dirs))
         .collect();
-    let mut shipper =
-        Shipper { probes: &context.probes, setup, dirs, contents, needed: FxHashSet::default() };
-    for content in plan.installs.values() {
-        if let Content::Binary(path) = content {
-            shipper.ship_needs_of(&plan.roots.absolute(path))?;
+    let mut shipper = Shipper {
+        probes: &context.probes,
+        setup,
+        dirs,
+        contents,
+        needed: FxHashSet::default(),
+        shipped: vec![],
+    };
+    // Libraries come first, so that what they need is counted to them.
+    let (libraries, others): (Vec<_>, Vec<_>) =
+        plan.installs.iter().partition(|(place, _)| place.starts_with("lib"));
+    for (place, content) in libraries.into_iter().chain(others) {
+        let Content::Binary(path) = content else { continue };
+        shipper.ship_needs_of(&plan.roots.absolute(path))?;
+        let brought = std::mem::take(&mut shipper.shipped);
+        if place.starts_with("lib") && setup.is_native() && setup.facts.platform.os == Os::Linux {
+            loaded_elsewhere::check(context, place, &brought)?;
         }
     }
     let static_links = plan
@@ -127,31 +141,20 @@ impl Shipper<'_> {
             return Ok(());
         }
         self.contents.insert(place, Content::File(self.without_prefix(path)?));
+        self.shipped.push(path.to_owned());
         self.ship_needs_of(path)
     }
 
-    /// The file, or a copy if its installer wrote the prefix into it. The installer pads such a
-    /// string with NULs, and so does this, which gives the same bytes for any `GPUKILN_HOME`.
+    /// The file, or a copy if its installer wrote the prefix into it. That has the same bytes for
+    /// any `GPUKILN_HOME`.
     fn without_prefix(&self, path: &Utf8Path) -> Result<Utf8PathBuf> {
         let Some(prefix) = self.setup.prefixes().find(|prefix| path.starts_with(&prefix.path))
         else {
             return Ok(path.to_owned());
         };
         self.probes.remember("without prefix", Fingerprint::default().add(path.as_str()), || {
-            let (mut bytes, real) =
-                (fs::read(path).cannot("read", path)?, prefix.path.as_str().as_bytes());
-            let mut source = path.to_owned();
-            let mut done = 0;
-            while let Some(start) =
-                memchr::memmem::find(&bytes[done..], real).map(|offset| done + offset)
-            {
-                done =
-                    memchr::memchr(0, &bytes[start..]).map_or(bytes.len(), |length| start + length);
-                let mut text = files::replace_bytes(&bytes[start..done], real, b"/gpukiln");
-                text.resize(done - start, 0);
-                bytes[start..done].copy_from_slice(&text);
-            }
-            if done > 0 {
+            let (mut bytes, mut source) = (fs::read(path).cannot("read", path)?, path.to_owned());
+            if files::blank_out(&mut bytes, &prefix.path) {
                 code_signature::refresh(&mut bytes);
                 source =
                     prefix.path.join(".gpukiln-shipped").join(path.file_name().unwrap_or_default());

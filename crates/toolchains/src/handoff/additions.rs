@@ -6,7 +6,18 @@ use gpukiln_compilers::{Flags, Language, Profile, render};
 use indexmap::IndexSet;
 
 use crate::deps::Dependency;
+use crate::facts::Source;
 use crate::setup::Setup;
+
+/// What a Python's environment has for a build.
+#[derive(Default)]
+pub struct Loans {
+    /// Folders with more of NVIDIA's headers and libraries, which join the toolkit's.
+    pub headers: Option<Utf8PathBuf>,
+    pub libraries: Option<Utf8PathBuf>,
+    /// Where the results are to look for libraries first.
+    pub run_paths: Vec<Utf8PathBuf>,
+}
 
 /// Says where things are and applies the fixes. What to optimise and which libraries to link is
 /// left to that build system.
@@ -15,6 +26,10 @@ pub struct Additions<'a> {
     pub dependencies: Vec<&'a Dependency>,
     /// The setup's architectures replace those that the build names.
     pub forces_archs: bool,
+    /// The results are for other machines, and get no run path to this one's folders.
+    pub is_for_elsewhere: bool,
+    /// Set where the results are for a Python.
+    pub loans: Option<Loans>,
     flags: Flags,
     ldflags: Vec<String>,
 }
@@ -30,7 +45,8 @@ impl<'a> Additions<'a> {
         let toolkit = setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.include_dir);
         let built_in = &setup.toolchain.cc.include_dirs;
         flags.system_includes.extend(toolkit.filter(|dir| !built_in.contains(dir)).cloned());
-        Self { setup, dependencies, forces_archs: false, flags, ldflags: vec![] }
+        let (forces_archs, is_for_elsewhere, loans, ldflags) = Default::default();
+        Self { setup, dependencies, forces_archs, is_for_elsewhere, loans, flags, ldflags }
     }
 
     /// With flags that the user has for this one build.
@@ -40,8 +56,10 @@ impl<'a> Additions<'a> {
         self
     }
 
-    pub fn forcing_archs(self, forces_archs: bool) -> Self {
-        Self { forces_archs, ..self }
+    pub fn for_python(mut self, loans: Loans) -> Self {
+        self.flags.system_includes.extend(loans.headers.clone());
+        self.ldflags.extend(loans.libraries.iter().map(|dir| format!("-L{dir}")));
+        Self { loans: Some(loans), ..self }
     }
 
     /// With every dependency of the setup.
@@ -62,6 +80,17 @@ impl<'a> Additions<'a> {
         }
     }
 
+    /// What comes before a link's own words. A Python has its own folder searched, which is
+    /// `/usr/lib` or conda's, and holds other C and C++ libraries than those of a managed compiler.
+    pub fn leading_link_args(&self) -> Vec<String> {
+        let Setup { toolchain, facts, .. } = self.setup;
+        if self.loans.is_none() || facts.source != Source::Managed {
+            return vec![];
+        }
+        let named = toolchain.link_flags.iter().filter(|flag| flag.starts_with("-L")).cloned();
+        named.chain(toolchain.cc.library_dirs.iter().map(|dir| format!("-L{dir}"))).collect()
+    }
+
     /// What follows the objects and libraries of a link.
     pub fn link_args(&self) -> Vec<String> {
         let setup = self.setup;
@@ -80,9 +109,16 @@ impl<'a> Additions<'a> {
     pub fn run_path_args(&self) -> Vec<String> {
         // The OpenCL loader must be the machine's. MPI must match the launcher on our `PATH`.
         let is_ours = |it: &Dependency| it.request.ships() || it.request.recipe.launcher.is_some();
-        let mut dirs = IndexSet::<_>::from_iter(self.setup.toolchain.runtime_dirs.clone());
-        dirs.extend(self.library_dirs(is_ours).into_iter().filter(|dir| !dir.ends_with("stubs")));
-        dirs.iter().flat_map(|dir| render::to_linker("-rpath", dir.as_str())).collect()
+        let dirs = self.runtime_dirs(is_ours).into_iter().filter(|_| !self.is_for_elsewhere);
+        dirs.flat_map(|dir| render::to_linker("-rpath", dir.as_str())).collect()
+    }
+
+    /// Where the results find their libraries, with those of the dependencies that `keep` accepts.
+    pub fn runtime_dirs(&self, keep: impl Fn(&Dependency) -> bool) -> IndexSet<Utf8PathBuf> {
+        let lent = self.loans.iter().flat_map(|loans| &loans.run_paths);
+        let mut dirs = IndexSet::from_iter(lent.chain(&self.setup.toolchain.runtime_dirs).cloned());
+        dirs.extend(self.library_dirs(keep).into_iter().filter(|dir| !dir.ends_with("stubs")));
+        dirs
     }
 
     fn library_dirs(&self, keep: impl Fn(&Dependency) -> bool) -> IndexSet<Utf8PathBuf> {

@@ -39,6 +39,6 @@ fi
 
 if [ "$has_input" ] && [ ! "$stops_early" ]; then
     [ "$has_openmp" ] && set -- "$@" @RUNTIME@
-    set -- "$@" @LINK@
+    set -- @LEADING@ "$@" @LINK@
 fi
 

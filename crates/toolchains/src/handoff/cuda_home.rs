@@ -8,6 +8,7 @@ use gpukiln_base::Arch;
 use serde_json::json;
 
 use super::{Additions, Entry, Tree};
+use crate::deps::Dependency;
 use crate::toolchain::Cuda;
 
 /// What builds take from a toolkit's root, besides nvcc, the headers and the libraries.
@@ -29,11 +30,18 @@ const LINKED: &[&str] = &[
     "version.txt",
 ];
 
-/// Everything but `bin/nvcc`. `merged` is where [`merge_libraries`] has put the rest.
+/// The roots that [`merge_headers`] and [`merge_libraries`] were given.
+#[derive(Clone, Copy)]
+pub struct Merged<'a> {
+    pub headers: &'a Utf8Path,
+    pub libraries: &'a Utf8Path,
+}
+
+/// Everything but `bin/nvcc`.
 pub fn lay_out(
     additions: &Additions<'_>,
     cuda: &Cuda,
-    merged: &Utf8Path,
+    merged: Merged<'_>,
     home: &Utf8Path,
     tree: &mut Tree,
 ) {
@@ -44,40 +52,47 @@ pub fn lay_out(
         Arch::X86_64 => "targets/x86_64-linux",
         Arch::Aarch64 => "targets/sbsa-linux",
     };
-    for (name, source) in [("include", "include"), ("lib", "lib"), ("lib64", "lib")] {
-        tree.insert(home.join(name), Entry::Link(merged.join(source)));
-        tree.insert(home.join(target).join(source), Entry::Link(merged.join(source)));
+    let (include, lib) = (merged.headers.join("include"), merged.libraries.join("lib"));
+    for (name, source) in [("include", &include), ("lib", &lib)] {
+        tree.insert(home.join(name), Entry::Link(source.clone()));
+        tree.insert(home.join(target).join(name), Entry::Link(source.clone()));
     }
+    tree.insert(home.join("lib64"), Entry::Link(lib.clone()));
     let version = cuda.version.to_string();
     let about = json!({ "cuda": { "name": "CUDA SDK", "version": version } });
     tree.entry(home.join("version.json")).or_insert(Entry::Text(format!("{about:#}\n")));
     // CUPTI alone has a place of its own.
     let cupti = additions.dependencies.iter().any(|it| it.request.name.as_str() == "cupti");
     if cupti && !tree.contains_key(&home.join("extras")) {
-        for (name, source) in [("include", "include"), ("lib64", "lib")] {
-            tree.insert(home.join("extras/CUPTI").join(name), Entry::Link(merged.join(source)));
+        for (name, source) in [("include", include), ("lib64", lib)] {
+            tree.insert(home.join("extras/CUPTI").join(name), Entry::Link(source));
         }
     }
 }
 
-/// `include` and `lib` below `root`, with the files of the toolkit and of NVIDIA's libraries.
-pub fn merge_libraries(additions: &Additions<'_>, cuda: &Cuda, root: &Utf8Path) -> Tree {
-    let mut tree = Tree::new();
-    // cuBLAS and its like come apart from the compiler, but belong in the same folders.
-    let libraries = additions
-        .dependencies
-        .iter()
-        .filter(|it| it.prefix.is_some() && it.request.recipe.needs_cuda());
-    let includes = libraries.clone().flat_map(|library| &library.flags.system_includes);
-    merge(
-        &root.join("include"),
-        cuda.include_dir.iter().chain(includes).cloned().collect(),
-        &mut tree,
-    );
-    let lib_dirs = libraries.flat_map(|library| library.lib_dirs.iter().cloned());
-    let lib_dirs = additions.toolkit_libraries().into_iter().chain(lib_dirs);
-    merge(&root.join("lib"), lib_dirs.filter(|dir| !dir.ends_with("stubs")).collect(), &mut tree);
+/// `include` below `root`, with the headers of the toolkit and of NVIDIA's libraries.
+pub fn merge_headers(additions: &Additions<'_>, cuda: &Cuda, root: &Utf8Path) -> Tree {
+    let own = libraries(additions).flat_map(|library| &library.flags.system_includes);
+    let lent = additions.loans.iter().flat_map(|loans| &loans.headers);
+    let (dirs, mut tree) = (cuda.include_dir.iter().chain(own).chain(lent), Tree::new());
+    merge(&root.join("include"), dirs.cloned().collect(), &mut tree);
     tree
+}
+
+/// The same for `lib`.
+pub fn merge_libraries(additions: &Additions<'_>, root: &Utf8Path) -> Tree {
+    let own = libraries(additions).flat_map(|library| &library.lib_dirs);
+    let lent = additions.loans.iter().flat_map(|loans| &loans.libraries);
+    let dirs = additions.toolkit_libraries().into_iter().chain(own.chain(lent).cloned());
+    let mut tree = Tree::new();
+    merge(&root.join("lib"), dirs.filter(|dir| !dir.ends_with("stubs")).collect(), &mut tree);
+    tree
+}
+
+/// cuBLAS and its like come apart from the compiler, but belong in the same folders.
+fn libraries<'a>(additions: &'a Additions<'_>) -> impl Iterator<Item = &'a Dependency> {
+    let all = additions.dependencies.iter().copied();
+    all.filter(|it| it.prefix.is_some() && it.request.recipe.needs_cuda())
 }
 
 /// Makes `at` show all of `sources` with as few links as it takes. Of two files the first wins.

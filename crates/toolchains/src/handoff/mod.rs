@@ -13,7 +13,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, Fingerprint, IoContext, Result, files};
 use gpukiln_compilers::Language;
 
-pub use self::additions::Additions;
+pub use self::additions::{Additions, Loans};
+use self::cuda_home::Merged;
 use self::toolchain_file::Wrapped;
 pub use self::toolchain_file::{KEEP_FLAGS, quote as cmake_quote};
 pub use self::variables::Changes;
@@ -108,16 +109,21 @@ impl Additions<'_> {
 
     /// The wrappers, `CUDA_HOME` and the toolchain file.
     pub fn environment(&self, context: &Context) -> Environment {
-        // Apart from the rest, so that no option of `exec` changes the paths of the headers.
-        let toolkit = (self.setup.toolchain.cuda.as_ref()).map(|cuda| {
-            folder(context, "toolkit", |root| cuda_home::merge_libraries(self, cuda, root))
+        // Apart from the rest and from each other, so that nothing else changes the headers' paths.
+        let toolkit = self.setup.toolchain.cuda.as_ref().map(|cuda| {
+            let headers =
+                folder(context, "toolkit", |root| cuda_home::merge_headers(self, cuda, root));
+            [headers, folder(context, "toolkit", |root| cuda_home::merge_libraries(self, root))]
         });
-        let merged = toolkit.as_ref().map(|(prefix, _)| &*prefix.path);
+        let merged = toolkit.as_ref().map(|[(headers, _), (libraries, _)]| Merged {
+            headers: &headers.path,
+            libraries: &libraries.path,
+        });
         let own = folder(context, PREFIX_NAME, |root| {
             self.tree(&self.layout(root), merged, &client(context))
         });
         let changes = variables::changes(self, &self.layout(&own.0.path), &context.env);
-        Environment { changes, folders: toolkit.into_iter().chain([own]).collect() }
+        Environment { changes, folders: toolkit.into_iter().flatten().chain([own]).collect() }
     }
 
     /// Installs the environment, and returns the variables that lead to it.
@@ -156,7 +162,7 @@ impl Additions<'_> {
         }
     }
 
-    fn tree(&self, layout: &Layout, merged: Option<&Utf8Path>, client: &Utf8Path) -> Tree {
+    fn tree(&self, layout: &Layout, merged: Option<Merged<'_>>, client: &Utf8Path) -> Tree {
         let Layout { root, cc, cxx, cuda_home, toolchain_file } = layout;
         let (setup, mut tree) = (self.setup, Tree::new());
         // A Makefile that says `gcc` means the compiler, as it does on a Mac.

@@ -24,6 +24,7 @@ pub fn compiler(additions: &Additions<'_>, language: Language, client: &Utf8Path
         COMPILER,
         &[
             ("COMMAND", command),
+            ("LEADING", additions.leading_link_args()),
             ("LINK", link),
             ("OPENMP", openmp),
             ("RUNTIME", runtime),

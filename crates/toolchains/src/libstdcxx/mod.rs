@@ -4,11 +4,17 @@ pub mod backports;
 
 use std::fs;
 
-use camino::Utf8Path;
-use gpukiln_base::{Fingerprint, IoContext, Probes, Result, Version};
+use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::{Fingerprint, IoContext, Probes, Result, Version, folders};
 use memchr::memmem;
 
 pub const SONAME: &str = "libstdc++.so.6";
+
+/// The one that this machine's own programs load.
+pub fn of_machine() -> Option<Utf8PathBuf> {
+    let dirs = ["/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib"].into_iter().flat_map(folders);
+    dirs.map(|dir| dir.join(SONAME)).find(|file| file.is_file())
+}
 
 /// The newest `GLIBCXX_` version that a file names: the one that a libstdc++ offers, or that a
 /// library needs.

@@ -11,10 +11,15 @@ use crate::cli::App;
 use crate::cli::terminal::{BAD, DOUBTFUL, GOOD};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// In a Python project: the Python to check, as `wheel` takes it
+    #[arg(long, value_name = "PATH")]
+    python: Option<String>,
+}
 
-pub fn run(app: &App, _: &Args) -> Result<ExitCode> {
-    let report = doctor::examine(&app.context, &app.project_or_empty()?, &app.shared.selection())?;
+pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
+    let (project, selection) = (app.project_or_empty()?, app.shared.selection());
+    let report = doctor::examine(&app.context, &project, &selection, args.python.as_deref())?;
     let mut text = render(&report);
     // The report is for pasting in public, where a user's name is nobody's business.
     if let Some(home) = app.context.env.get("HOME").filter(|home| home.len() > 1) {

@@ -75,10 +75,18 @@ pub fn diagnose(app: &App, log: &str) -> serde_json::Value {
     show(app, &known_failures(app, facts.as_ref(), log))
 }
 
-/// The same, with the flags of `exec` for cures.
-pub fn diagnose_under_exec(app: &App, session: &Session<'_>, log: &str) -> serde_json::Value {
+/// The same, with the flags that `exec` and `wheel` share for cures.
+pub fn diagnose_under(
+    app: &App,
+    command: &str,
+    session: &Session<'_>,
+    log: &str,
+) -> serde_json::Value {
     let known = known_failures(app, Some(session.facts()), log);
-    show(app, &under_exec::advise(session, log, known))
+    let mut found = under_exec::advise(session, log, known);
+    let named = format!("`gpukiln {command}`");
+    found.iter_mut().for_each(|it| it.fix = it.fix.replace("`gpukiln exec`", &named));
+    show(app, &found)
 }
 
 fn known_failures(app: &App, facts: Option<&Facts>, log: &str) -> Vec<Diagnosis> {

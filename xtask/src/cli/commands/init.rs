@@ -31,6 +31,10 @@ pub struct Args {
     /// List the sources, even though there is a CMakeLists.txt
     #[arg(long, group = "what")]
     no_cmake: bool,
+
+    /// Write a manifest, even though the folder is a Python extension
+    #[arg(long)]
+    no_python: bool,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
@@ -39,6 +43,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         name: args.name.as_deref(),
         template: args.cuda.then_some(Template::Cuda).or(args.opencl.then_some(Template::Opencl)),
         no_cmake: args.no_cmake,
+        no_python: args.no_python,
         host: app.context.env.host().os,
     };
     let outcome = init::init(&root, &options)?;
@@ -49,7 +54,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     files.iter().for_each(|path| app.terminal.line(GOOD, "Wrote", &app.show(&root.join(path))));
     let next =
         "`gpukiln build` installs the toolchain and builds; `gpukiln test` also runs the tests";
-    let notes = outcome.notes.iter().map(String::as_str).chain([next]);
+    let notes = outcome.notes.iter().map(String::as_str).chain((!files.is_empty()).then_some(next));
     notes.for_each(|note| app.terminal.notify(Event::Note(note)));
     app.terminal.json(|| {
         json!({

@@ -18,3 +18,4 @@ pub mod setup;
 pub mod targets;
 pub mod test;
 pub mod toolchain;
+pub mod wheel;
