@@ -163,15 +163,24 @@ impl Roots {
             .fold(text, |text, root| replace_mirror(text, &root.stable, root.real.as_str()))
     }
 
+    /// Whether it is one of the folders that CMake makes in order to repeat an outside folder's path.
+    pub fn leads_to_mirror(&self, path: &Utf8Path) -> bool {
+        let mirrored = path.as_str().rsplit_once(".dir/").map(|(_, rest)| format!("/{rest}"));
+        mirrored.is_some_and(|start| self.outside().any(|root| root.real.starts_with(&start)))
+    }
+
     fn outside(&self) -> impl Iterator<Item = &Root> {
         self.all.iter().filter(|root| root.stable.starts_with(OUTSIDE))
     }
 
     /// For each root that `is_read`, the value that gives it its stable name in a compiler's prefix
-    /// map. The last that matches wins, so the project, which may hold the others, comes first.
+    /// map. The last that matches wins, so the project, which may hold the others, comes first, but
+    /// for a root that holds the project.
     pub fn prefix_maps(&self, is_read: impl Fn(&Root) -> bool) -> Vec<String> {
         let mut roots: Vec<&Root> = self.all.iter().filter(|root| is_read(root)).collect();
-        roots.sort_by_key(|root| (root.stable != PROJECT, &root.stable));
+        let is_around =
+            |root: &Root| root.stable.starts_with(OUTSIDE) && self.project.starts_with(&root.real);
+        roots.sort_by_key(|root| (!is_around(root), root.stable != PROJECT, &root.stable));
         let maps = roots.iter().map(|Root { real, stable, .. }| {
             format!("{real}={}", if stable == PROJECT { "." } else { stable })
         });

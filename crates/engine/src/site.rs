@@ -82,6 +82,7 @@ impl<'a> Site<'a> {
             Aspect::Processor => false,
             Aspect::Listing => *path == self.temp && !is_searched(),
             _ if look.found_nothing() && path.parent() == Some(&self.temp) => !is_searched(),
+            _ if self.roots.leads_to_mirror(path) => true,
             _ => self.temp.starts_with(path) || folders.any(|folder| folder.starts_with(path)),
         }
     }

@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use gpukiln_base::{Context, Env, Error, Os, Result, Text, Version};
 use gpukiln_project::manifest::Manifest;
 use gpukiln_project::{Project, Provision, Selection, Session};
-use gpukiln_toolchains::handoff::{Additions, Changes};
+use gpukiln_toolchains::handoff::{Additions, ArchRule, Changes};
 use gpukiln_toolchains::{Facts, Source, Target};
 use walkdir::WalkDir;
 
@@ -115,7 +115,12 @@ impl<'a> Stage<'a> {
             .values()
             .filter(|it| self.python.is_none() || *it.request.name != wheel::TOOLS);
         let mut additions = Additions::new(setup, shown);
-        additions.forces_archs = self.forces_archs;
+        additions.arch_rule = match self.forces_archs {
+            true => ArchRule::Always,
+            // Meson and most setup.py files read no variable for them.
+            false if self.names_archs && self.python.is_some() => ArchRule::WhereNoneAreNamed,
+            false => ArchRule::Never,
+        };
         match &self.python {
             Some(python) => python.lend(self.session.context(), additions),
             None => Ok(additions),

@@ -1,5 +1,6 @@
 //! The folders of the build that a launcher finds itself in.
 
+use std::cell::LazyCell;
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -14,7 +15,7 @@ use crate::python::LENT_PACKAGES;
 pub const BASE_DIR: &str = "GPUKILN_BASE_DIR";
 
 /// Files that only the top folder of a project has.
-const ROOT_FILES: &[&str] = &[".git", "gpukiln.toml"];
+const ROOT_FILES: &[&str] = &[".git", "gpukiln.toml", "pyproject.toml", "setup.py"];
 /// Files that mark a folder as part of a project's sources.
 const BUILD_FILES: &[&str] = &[
     "Makefile",
@@ -23,8 +24,6 @@ const BUILD_FILES: &[&str] = &[
     "CMakeLists.txt",
     "meson.build",
     "configure",
-    "pyproject.toml",
-    "setup.py",
     "Cargo.toml",
 ];
 
@@ -66,10 +65,9 @@ impl Place {
         // Cargo compiles a package where that lies, into the folder of the project that uses it.
         let elsewhere = top.filter(|top| !top.starts_with(project) && !project.starts_with(top));
         let build = build.or(elsewhere).filter(|dir| dir != project && base.is_some());
-        let mut pythons = pythons(context, call);
-        pythons.retain(|dir| base.is_some() && !project.starts_with(dir));
+        let outside = if base.is_some() { outside(context, call, project) } else { vec![] };
         Self {
-            roots: Roots::as_guest(project, build, scratch, &pythons, &prefixes(context, call)),
+            roots: Roots::as_guest(project, build, scratch, &outside, &prefixes(context, call)),
             is_relocatable: base.is_some(),
         }
     }
@@ -86,41 +84,50 @@ fn passing_build<'a>(cwd: &'a Utf8Path, output: &'a Utf8Path) -> Option<&'a Utf8
         .or_else(|| output.ancestors().find(|dir| dir.file_name().is_some_and(is_of_setuptools)))
 }
 
-/// The environments and installations of Python that the call reads, in its order. pip and uv make
-/// a new one for each build.
-fn pythons(context: &Context, call: &Call) -> Vec<Utf8PathBuf> {
+/// The folders beyond the project that the call reads, in its order, and that another checkout has
+/// elsewhere: the repository around the project, and Pythons. pip and uv make one for each build.
+fn outside(context: &Context, call: &Call, project: &Utf8Path) -> Vec<Utf8PathBuf> {
     let store = Store::new(context).folder();
-    let is_versioned = |dir: &Utf8Path| dir.file_name().is_some_and(|it| it.starts_with("python3"));
-    let root_of = |dir: &'_ Utf8Path| match dir.file_name()? {
-        "site-packages" if dir.parent().is_some_and(is_versioned) => {
-            dir.ancestors().nth(3).map(Utf8Path::to_owned)
-        }
-        "site-packages" => dir.parent().map(Utf8Path::to_owned),
-        "include" if dir.with_file_name("pyvenv.cfg").is_file() => {
-            dir.parent().map(Utf8Path::to_owned)
-        }
-        _ if is_versioned(dir) && dir.parent()?.ends_with("include") => {
-            dir.ancestors().nth(2).map(Utf8Path::to_owned)
-        }
-        _ => None,
-    };
-    let named = call.line.values(Role::IncludeDir).chain([call.source.as_str()]);
+    let repository = LazyCell::new(|| project.ancestors().find(|dir| has(dir, ".git")));
     let mut roots = Vec::new();
-    for root in named.filter_map(|path| context.env.absolute(path).ancestors().find_map(root_of)) {
+    for path in call.line.values(Role::IncludeDir).chain([call.source.as_str()]) {
+        let path = context.env.absolute(path);
         let is_prefix =
-            root.strip_prefix(&store).is_ok_and(|it| !it.as_str().starts_with(LENT_PACKAGES));
-        let is_system = ["/", "/usr", "/usr/local"].contains(&root.as_str());
-        if !is_prefix && !is_system && !roots.contains(&root) {
+            path.strip_prefix(&store).is_ok_and(|it| !it.as_str().starts_with(LENT_PACKAGES));
+        let python = path.ancestors().find_map(python_around).filter(|it| !project.starts_with(it));
+        let root = python
+            .or_else(|| repository.filter(|it| path.starts_with(it) && !path.starts_with(project)));
+        let is_system = |root: &Utf8Path| ["/", "/usr", "/usr/local"].contains(&root.as_str());
+        if let Some(root) = root.filter(|it| !is_prefix && !is_system(it)).map(Utf8Path::to_owned)
+            && !roots.contains(&root)
+        {
             roots.push(root);
         }
     }
     roots
 }
 
+/// The environment or installation of Python whose packages or headers are in `dir`.
+fn python_around(dir: &Utf8Path) -> Option<&Utf8Path> {
+    let is_versioned = |dir: &Utf8Path| dir.file_name().is_some_and(|it| it.starts_with("python3"));
+    let (name, parent) = (dir.file_name()?, dir.parent()?);
+    match name {
+        "site-packages" if is_versioned(parent) => parent.parent()?.parent(),
+        "site-packages" => Some(parent),
+        "include" => parent.join("pyvenv.cfg").is_file().then_some(parent),
+        _ => parent.parent().filter(|_| is_versioned(dir) && parent.ends_with("include")),
+    }
+}
+
+/// uv has an empty `.git` in the cache that it builds in, which marks nothing.
+fn has(dir: &Utf8Path, name: &str) -> bool {
+    dir.join(name).metadata().is_ok_and(|it| name != ".git" || it.is_dir() || it.len() > 0)
+}
+
 /// The root of the sources that a compile in `cwd` belongs to, in a build that started in `top`.
 fn project_around<'a>(cwd: &'a Utf8Path, top: &'a Utf8Path) -> &'a Utf8Path {
     let is_marked =
-        |dir: &&Utf8Path| BUILD_FILES.iter().chain(ROOT_FILES).any(|name| dir.join(name).exists());
+        |dir: &&Utf8Path| BUILD_FILES.iter().chain(ROOT_FILES).any(|name| has(dir, name));
     // The command may have gone into one of several checkouts.
     let entered = cwd.ancestors().take_while(|dir| !top.starts_with(dir));
     if !cwd.starts_with(top) || !is_marked(&top) {
@@ -128,7 +135,7 @@ fn project_around<'a>(cwd: &'a Utf8Path, top: &'a Utf8Path) -> &'a Utf8Path {
         return entered.filter(is_marked).last().unwrap_or(fallback);
     }
     // It may have been started in a folder of the project, such as `build`.
-    let is_root = |dir: &Utf8Path| ROOT_FILES.iter().any(|name| dir.join(name).exists());
+    let is_root = |dir: &Utf8Path| ROOT_FILES.iter().any(|name| has(dir, name));
     let mut root = top;
     while let Some(parent) = root.parent().filter(|it| !is_root(root) && is_marked(it)) {
         root = parent;

@@ -37,9 +37,10 @@ impl PythonBuild {
         missing.map(|(_, dependency)| dependency.clone()).collect()
     }
 
-    /// Without Ninja, torch compiles one file after another.
+    /// Without Ninja, torch compiles one file after another, and the other back ends download one.
     pub fn wants_ninja(&self) -> bool {
-        self.torch_in_use().is_some() || self.surely_uses_torch()
+        self.torch_in_use().is_some()
+            || self.trees.iter().any(|it| it.uses_torch() || it.has_compiling_backend())
     }
 
     pub fn lend<'a>(&self, context: &Context, additions: Additions<'a>) -> Result<Additions<'a>> {

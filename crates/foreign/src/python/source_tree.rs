@@ -3,7 +3,7 @@
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Document, Result};
+use gpukiln_base::{Error, Result};
 use regex::Regex;
 use serde::Deserialize;
 
@@ -47,9 +47,11 @@ impl SourceTree {
         let text =
             |name| fs::read(dir.join(name)).ok().map(|it| String::from_utf8_lossy(&it).into());
         let (pyproject, script): (Option<String>, _) = (text("pyproject.toml"), text("setup.py"));
-        let document = pyproject.as_ref().map(|it| Document::new(dir.join("pyproject.toml"), it));
-        let Pyproject { build_system, project } =
-            document.map(|it| it.parse()).transpose()?.unwrap_or_default();
+        // Not through `Document`, which would take `requires = 3` for a list of one package.
+        let parsed = toml::from_str(pyproject.as_deref().unwrap_or_default());
+        let Pyproject { build_system, project } = parsed.map_err(|cause| {
+            Error::invalid(format!("{dir}/pyproject.toml: {}", cause.to_string().trim_end()))
+        })?;
         if script.is_none() && build_system.is_none() && project.is_none() {
             return Ok(None);
         }
@@ -72,9 +74,25 @@ impl SourceTree {
 
     /// Whether the project is there in order to compile something for Python.
     pub fn is_extension(&self) -> bool {
-        COMPILING_BACKENDS.iter().any(|name| self.backend().starts_with(name))
+        self.has_compiling_backend()
             || self.script_has(r"ext_modules|\bskbuild\b")
             || self.pyproject_has("ext-modules")
+    }
+
+    pub fn has_compiling_backend(&self) -> bool {
+        COMPILING_BACKENDS.iter().any(|name| self.backend().starts_with(name))
+    }
+
+    /// Whether its back end may ask for more than `requires` lists. setuptools would run the whole
+    /// `setup.py` to tell, and import torch for that.
+    pub fn may_require_more(&self) -> bool {
+        let settings = fs::read_to_string(self.dir.join("setup.cfg")).unwrap_or_default();
+        !self.is_for_setuptools()
+            || [&self.script, &settings].iter().any(|it| it.contains("setup_requires"))
+    }
+
+    pub fn is_for_setuptools(&self) -> bool {
+        self.backend().starts_with("setuptools.")
     }
 
     /// Whether its build is known to look at torch.
@@ -96,8 +114,7 @@ impl SourceTree {
 
     /// Whether it makes CUDA extensions of torch, and has no way without them.
     pub fn insists_on_cuda(&self) -> bool {
-        self.script_has(r"CUDAExtension\(")
-            && !self.script_has(r"CppExtension|is_available|CUDA_HOME|environ|getenv")
+        self.script_has(r"CUDAExtension\(") && !self.script_has(r"CppExtension|\bif\b.*(?i:cuda)")
     }
 
     /// Whether it has settings by which uv gives a build more than it asks for.

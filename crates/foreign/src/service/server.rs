@@ -126,6 +126,8 @@ impl Desk<'_> {
         let start = Instant::now();
         let served = launcher.serve(&order.words);
         for (source, outcome) in &served.sources {
+            let source =
+                Utf8Path::new(source.as_str().rsplit("/site-packages/").next().unwrap_or_default());
             let (source, time) =
                 (source.strip_prefix(top).unwrap_or(source), start.elapsed().as_secs_f64());
             match outcome {

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Workbench, toolbox};
 
-/// The first that reads `DIST_EXTRA_CONFIG`.
-const SETUPTOOLS: &str = "setuptools>=65.2";
+/// From 65.2 it reads `DIST_EXTRA_CONFIG`, and from 70.1 it makes wheels without the package `wheel`.
+const SETUPTOOLS: [&str; 2] = ["setuptools>=65.2", "setuptools>=70.1"];
 
 impl Workbench<'_> {
     /// `changes` are [`Self::variables`], and `settings` are the back end's, each as `KEY=VALUE`.
@@ -25,16 +25,27 @@ impl Workbench<'_> {
             json!(BTreeMap::from_iter(values.into_iter().map(|(key, all)| (key, one_or_all(all)))));
 
         let mut wanted = self.tree.build_system.requires.clone();
-        wanted
-            .extend(self.tree.backend().starts_with("setuptools.").then(|| SETUPTOOLS.to_owned()));
+        if self.tree.is_for_setuptools() {
+            wanted.retain(|requirement| requirement != "setuptools");
+            wanted.push(
+                SETUPTOOLS[usize::from(self.python.interpreter.installed("wheel").is_none())]
+                    .into(),
+            );
+        }
         let mut lent = self.provide(&wanted)?;
         self.context
             .observer
             .status("Building", &format!("{} with {}", self.name(), self.backend_name()));
-        let further: Vec<String> =
-            self.call("get_requires_for_build_wheel", json!([settings]), changes, lent.as_deref())?;
-        if !further.is_empty() {
-            lent = self.provide(&[wanted, further].concat())?;
+        if self.tree.may_require_more() {
+            let further: Vec<String> = self.call(
+                "get_requires_for_build_wheel",
+                json!([settings]),
+                changes,
+                lent.as_deref(),
+            )?;
+            if !further.is_empty() {
+                lent = self.provide(&[wanted, further].concat())?;
+            }
         }
         let into = self.folder("built")?;
         let name: String =

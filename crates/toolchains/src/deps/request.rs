@@ -212,7 +212,7 @@ impl Request {
     /// What to install to build with it.
     pub fn package_set(&self, facts: &Facts) -> Result<Option<PackageSet>> {
         let (prefix, role) =
-            if self.is_tool() { ("tool", Role::Tool) } else { ("dep", Role::Library) };
+            if self.is_tool() { (PackageSet::OF_TOOL, Role::Tool) } else { ("dep", Role::Library) };
         let Some(mut set) = self.set_of(prefix, role, self.packages(), facts)? else {
             return Ok(None);
         };

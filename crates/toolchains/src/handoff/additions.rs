@@ -9,6 +9,17 @@ use crate::deps::Dependency;
 use crate::facts::Source;
 use crate::setup::Setup;
 
+/// When nvcc is given the setup's architectures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ArchRule {
+    /// They are only in the variables that build systems read.
+    #[default]
+    Never,
+    WhereNoneAreNamed,
+    /// They replace those that the build names.
+    Always,
+}
+
 /// What a Python's environment has for a build.
 #[derive(Default)]
 pub struct Loans {
@@ -24,8 +35,7 @@ pub struct Loans {
 pub struct Additions<'a> {
     pub setup: &'a Setup,
     pub dependencies: Vec<&'a Dependency>,
-    /// The setup's architectures replace those that the build names.
-    pub forces_archs: bool,
+    pub arch_rule: ArchRule,
     /// The results are for other machines, and get no run path to this one's folders.
     pub is_for_elsewhere: bool,
     /// Set where the results are for a Python.
@@ -45,8 +55,8 @@ impl<'a> Additions<'a> {
         let toolkit = setup.toolchain.cuda.iter().flat_map(|cuda| &cuda.include_dir);
         let built_in = &setup.toolchain.cc.include_dirs;
         flags.system_includes.extend(toolkit.filter(|dir| !built_in.contains(dir)).cloned());
-        let (forces_archs, is_for_elsewhere, loans, ldflags) = Default::default();
-        Self { setup, dependencies, forces_archs, is_for_elsewhere, loans, flags, ldflags }
+        let (arch_rule, is_for_elsewhere, loans, ldflags) = Default::default();
+        Self { setup, dependencies, arch_rule, is_for_elsewhere, loans, flags, ldflags }
     }
 
     /// With flags that the user has for this one build.

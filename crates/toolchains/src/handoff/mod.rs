@@ -13,7 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, Fingerprint, IoContext, Result, files};
 use gpukiln_compilers::Language;
 
-pub use self::additions::{Additions, Loans};
+pub use self::additions::{Additions, ArchRule, Loans};
 use self::cuda_home::Merged;
 use self::toolchain_file::Wrapped;
 pub use self::toolchain_file::{KEEP_FLAGS, quote as cmake_quote};

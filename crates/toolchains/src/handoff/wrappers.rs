@@ -3,13 +3,14 @@
 use camino::Utf8Path;
 use gpukiln_compilers::{Language, render};
 
-use super::Additions;
+use super::{Additions, ArchRule};
 use crate::toolchain::Cuda;
 
 const COMPILER: &str = concat!(include_str!("compiler.sh"), include_str!("hand_over.sh"));
 const NVCC_HEAD: &str =
     "#!/bin/sh\n# Written by gpukiln: a target's nvcc, with its host compiler and its fixes.\n\n";
 const FORCE_ARCHS: &str = include_str!("force_archs.sh");
+const IF_NO_ARCHS: &str = include_str!("if_no_archs.sh");
 const NVCC: &str = concat!(include_str!("nvcc.sh"), include_str!("hand_over.sh"));
 
 pub fn compiler(additions: &Additions<'_>, language: Language, client: &Utf8Path) -> String {
@@ -41,14 +42,19 @@ pub fn nvcc(
 ) -> String {
     let command = [vec![cuda.nvcc.path.to_string()], additions.compile_args(Language::Cuda)];
     let archs = &additions.setup.archs;
-    let forced = archs.first().filter(|_| additions.forces_archs).map(|oldest| {
+    let forced = archs.first().filter(|_| additions.arch_rule != ArchRule::Never).map(|oldest| {
         let values = [
             ("ALL", render::gencodes(archs, false)),
             ("LTO", render::gencodes(archs, true)),
             ("PTX", vec![format!("-arch=compute_{}", oldest.name())]),
             ("CUBIN", vec![format!("-arch=sm_{}", oldest.name())]),
         ];
-        fill(FORCE_ARCHS, &values)
+        match additions.arch_rule {
+            ArchRule::WhereNoneAreNamed => {
+                format!("{IF_NO_ARCHS}{}fi\n\n", fill(FORCE_ARCHS, &values))
+            }
+            _ => fill(FORCE_ARCHS, &values),
+        }
     });
     let values = [
         ("COMMAND", command.concat()),

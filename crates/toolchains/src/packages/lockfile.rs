@@ -131,7 +131,7 @@ impl LockFile {
         let entry = context.probes.remember("lock entry", &key, parse)?.unwrap_or_default();
         match sets.iter().all(|set| entry.packages(set).is_some()) {
             true => Ok(entry),
-            false => self.refresh(context, target, sets, false),
+            false => self.rewrite(context, target, sets, Renewal::Missing),
         }
     }
 
@@ -143,6 +143,17 @@ impl LockFile {
         sets: &[PackageSet],
         update: bool,
     ) -> Result<Entry> {
+        self.rewrite(context, target, sets, if update { Renewal::Newest } else { Renewal::Exact })
+    }
+
+    fn rewrite(
+        &self,
+        context: &Context,
+        target: &Target,
+        sets: &[PackageSet],
+        renewal: Renewal,
+    ) -> Result<Entry> {
+        let update = renewal == Renewal::Newest;
         // Two builds that each add a target must not lose each other's.
         let guard =
             context.home.join("locks").join(Fingerprint::default().add(self.path.as_str()).short());
@@ -153,7 +164,9 @@ impl LockFile {
         let key = key_of(target);
         let before = entries.remove(&key).unwrap_or_default();
         let mut entry = if update { Entry::default() } else { before.clone() };
-        entry.0.retain(|name, _| sets.iter().any(|set| set.name == *name));
+        let is_spared =
+            |name: &str| renewal == Renewal::Missing && name.starts_with(PackageSet::OF_TOOL);
+        entry.0.retain(|name, _| is_spared(name) || sets.iter().any(|set| set.name == *name));
 
         // Libraries are solved against the toolchain's runtime, so they follow when it changes.
         let is_missing = |set: &PackageSet| entry.packages(set).is_none();
@@ -194,6 +207,15 @@ impl LockFile {
         }
         parse(&Document::read(&self.path, "gpukiln.lock")?)
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Renewal {
+    /// Adds what a command lacks. Tools stay, as they depend on nothing else, and the next command
+    /// would otherwise have to solve for them again.
+    Missing,
+    Exact,
+    Newest,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -58,6 +58,9 @@ pub enum Role {
 }
 
 impl PackageSet {
+    /// Starts the name of a tool's set.
+    pub const OF_TOOL: &str = "tool";
+
     pub fn new(name: impl Into<String>, role: Role, platform: Platform, specs: Vec<Text>) -> Self {
         Self {
             name: name.into(),
