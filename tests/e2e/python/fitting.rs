@@ -41,7 +41,10 @@ fn with_torch(cuda: &str) -> (Project, String) {
     project.add(&files.replace("//- ", &format!("//- {packages}/")));
     project
         .write(&format!("{packages}/torch/lib/libtorch_python.so"), "\0sm_\0sm_50 sm_80 sm_90a\0");
-    project.write(&format!("{packages}/torch/lib/libc10.so"), "\0_ZN3c105ErrorC2ESs\0");
+    project.write(
+        &format!("{packages}/torch/lib/libc10.so"),
+        "\0_ZN3c105ErrorC2ENS_14SourceLocationESs\0",
+    );
     let library = "cc -shared -xc - -Wl,-soname,libcublas.so.12 -o lib/libcublas.so.12";
     project.sh(&format!("cd {packages}/nvidia/cublas; mkdir lib; echo 'int library() {{ return 7; }}' | {library}")).ok();
     (project, packages)
@@ -132,4 +135,18 @@ fn doctor_and_init_know_an_extension() {
     assert!(!project.path("gpukiln.toml").exists());
     project.gpukiln("init --no-python").ok();
     assert!(project.read("gpukiln.toml").contains("m.cpp"));
+}
+
+/// As in a conda environment that is older than the machine.
+#[test]
+fn the_machines_compiler_is_refused_where_python_loads_an_older_libstdcxx() {
+    let (project, _) = with_torch("'12.9'");
+    project.write("old/versions", "GLIBCXX_3.4.26 { global: *; };");
+    let flags = "-Wl,-soname,libstdc++.so.6,--version-script=versions";
+    project.sh(&format!("cd old; echo 'int x;' | cc -shared -xc - {flags} -o libstdc++.so.6")).ok();
+    let script = "LD_LIBRARY_PATH=$PWD/old $GPUKILN exec --target host+cuda12.9 -- .venv/bin/python setup.py";
+    project
+        .sh(script)
+        .exits(1)
+        .says(&["which ends at GLIBCXX_3.4.26", "`--target linux-cuda12+gcc12`"]);
 }

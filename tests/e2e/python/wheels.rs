@@ -184,6 +184,7 @@ fn wrong_calls_are_told_apart() {
         .exits(2)
         .says(&["`--python nowhere` is no program"]);
     project.gpukiln("wheel ext --python false").exits(2).says(&["does not answer as a Python"]);
+    project.gpukiln("wheel ext --out gpukiln.toml").exits(2).says(&["is no folder"]);
     project.gpukiln("wheel ext -C key").exits(2).says(&["KEY=VALUE"]);
     project.write("ext/pyproject.toml", "[build-system]\nrequires = 3\n");
     project.gpukiln("wheel ext --python bare").exits(2).says(&["pyproject.toml", "line 2"]);

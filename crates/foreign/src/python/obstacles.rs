@@ -150,7 +150,10 @@ impl PythonBuild {
                 "{} links against GLIBCXX_{linked}, and this Python loads {file}, which ends at GLIBCXX_{loaded}",
                 toolchain.cxx.path
             );
-            let cure = format!("`--target {fitting}` builds what loads with it; or update that library");
+            let cure = match facts.target == fitting {
+ true => "update that library".to_owned(),
+ false => format!("update that library, or build with `--target {fitting}`"),
+};
             Obstacle::new(self.surely_uses_torch(), message, cure)
         });
         let mut all = self.as_far_as_known(Vec::from_iter(obstacle));

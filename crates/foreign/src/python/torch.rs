@@ -46,10 +46,10 @@ impl Torch {
         let [core, bindings] =
             ["libc10.so", "libtorch_python.so"].map(|it| dir.join("lib").join(it));
         let (has_old_abi, archs) =
-            probes.remember("torch", Fingerprint::default().add(dir.as_str()), || {
+            probes.remember("torch's build", Fingerprint::default().add(dir.as_str()), || {
                 let read =
                     |path: &Utf8Path| path.is_file().then(|| fs::read(path).cannot("read", path));
-                let has_old_abi = read(&core).transpose()?.is_some_and(|it| lacks_new_strings(&it));
+                let has_old_abi = read(&core).transpose()?.is_some_and(|it| takes_old_strings(&it));
                 let archs = read(&bindings).transpose()?.map(|it| listed_archs(&it));
                 Ok(((has_old_abi, archs.unwrap_or_default()), vec![core.clone(), bindings.clone()]))
             })?;
@@ -108,9 +108,9 @@ pub fn shared_libraries(dir: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + u
     files::children(dir).into_iter().filter(is_one).filter(|file| file.is_file())
 }
 
-fn lacks_new_strings(library: &[u8]) -> bool {
-    memchr::memmem::find(library, b"N3c105Error").is_some()
-        && memchr::memmem::find(library, b"St7__cxx1112basic_string").is_none()
+/// Its exception is made from `Ss`, which stands for the old `std::string` in a mangled name.
+fn takes_old_strings(core: &[u8]) -> bool {
+    memchr::memmem::find(core, b"_ZN3c105ErrorC2ENS_14SourceLocationESs\0").is_some()
 }
 
 /// The text that `torch.cuda.get_arch_list()` splits.

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use camino::Utf8PathBuf;
 use gpukiln_base::process::Unfinished;
-use gpukiln_base::{ErrorKind, Result, Text, files};
+use gpukiln_base::{Error, ErrorKind, Result, Text, files};
 use gpukiln_foreign::exec::Stage;
 use gpukiln_foreign::python::PythonBuild;
 use gpukiln_foreign::wheel::{self, Needs, Workbench};
@@ -47,6 +47,9 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     let (start, here) = (Instant::now(), &app.context.env);
     let dir = files::real_path(&here.absolute(&args.dir));
     let out = args.out.as_ref().map_or(dir.join("dist"), |out| here.absolute(out));
+    if out.exists() && !out.is_dir() {
+        return Err(Error::invalid(format!("{out} is no folder")).hint("name another with `--out`"));
+    }
     let mut context = app.context.for_env(here.clone());
     context.env.cwd = dir;
     let tree = wheel::source_tree(&context)?;
