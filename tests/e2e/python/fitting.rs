@@ -150,3 +150,19 @@ fn the_machines_compiler_is_refused_where_python_loads_an_older_libstdcxx() {
         .exits(1)
         .says(&["which ends at GLIBCXX_3.4.26", "`--target linux-cuda12+gcc12`"]);
 }
+
+#[test]
+fn headers_that_pip_did_not_install_are_taken_from_conda_forge() {
+    let (project, packages) = with_torch("'12.9'");
+    for headers in [format!("{packages}/torch/include"), ".venv/include".into()] {
+        project.write(&format!("{headers}/ATen/cuda/CUDAContext.h"), "");
+        let report = project.gpukiln("doctor --json").ok().json();
+        let sections = report["sections"].as_array().unwrap();
+        let dependencies = sections.iter().find(|it| it["title"] == "Dependencies").unwrap();
+        assert!(dependencies.to_string().contains("cusolver"), "{dependencies}");
+        project
+            .sh(&format!("rm -r {headers}/ATen; $GPUKILN doctor"))
+            .ok()
+            .never_says(&["cusolver"]);
+    }
+}

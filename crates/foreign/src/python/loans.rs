@@ -24,8 +24,11 @@ type Files = BTreeMap<Utf8PathBuf, Utf8PathBuf>;
 impl PythonBuild {
     /// The dependencies with the headers that torch's own include, and that pip has not installed.
     pub(super) fn missing_dependencies(&self, facts: &Facts) -> Vec<Text> {
-        let needs_them =
-            |torch: &Torch| torch.cuda().is_some() && torch.dir.join("include/ATen/cuda").is_dir();
+        // conda's torch has its headers in the environment's own folder.
+        let needs_them = |torch: &Torch| {
+            let mut roots = [&torch.dir, &self.interpreter.prefix].into_iter();
+            torch.cuda().is_some() && roots.any(|root| root.join("include/ATen/cuda").is_dir())
+        };
         let dirs = match &self.torch {
             _ if facts.cuda().is_none() || !self.surely_uses_torch() => return vec![],
             Some(torch) if needs_them(torch) => torch.nvidia_dirs("include"),
