@@ -53,7 +53,12 @@ fn with_torch(cuda: &str) -> (Project, String) {
 #[test]
 fn torch_decides_the_toolkit_the_abi_the_architectures_and_the_headers() {
     let (project, packages) = with_torch("'13.0'");
-    let build = project.gpukiln("exec -- .venv/bin/python setup.py").ok();
+    project.write("bin/nvidia-smi", "#!/bin/sh\necho 8.9");
+    let with_gpu = |command: &str| {
+        project.sh(&format!("PATH=$PWD/bin:$PATH $GPUKILN exec -- .venv/bin/python {command}")).ok()
+    };
+    with_gpu("setup.py install").says(&["89, since this machine has them", "for 8.9+PTX"]);
+    let build = with_gpu("setup.py bdist_wheel");
     let build =
         build.says(&["with torch 2.6.0 for CUDA 13.0", "CUDA 13.0, since torch was built with it"]);
     // CUDA 13 has no sm_50.
@@ -104,7 +109,7 @@ fn what_cannot_work_is_refused_before_the_command_starts() {
 fn a_cuda_that_cannot_be_installed_is_looked_for_on_the_machine() {
     let (project, _) = with_torch("'11.8'");
     let refusal = project.gpukiln("exec -- .venv/bin/python setup.py").exits(1);
-    refusal.says(&["gpukiln installs no CUDA 11", "host has no CUDA", "point CUDA_HOME at it"]);
+    refusal.says(&["gpukiln installs no CUDA 11", "error: host has", "point CUDA_HOME at it"]);
 }
 
 #[test]
