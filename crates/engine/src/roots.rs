@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Result, files};
+use gpukiln_base::{Fingerprint, Result, files};
 
 /// The stable name of the project's root. Debug information calls it `.` instead.
 pub const PROJECT: &str = "/gpukiln/project";
@@ -56,7 +56,14 @@ impl Roots {
         prefixes: &[(Utf8PathBuf, String)],
     ) -> Self {
         let folders = their_build.map(|dir| (dir, BUILD)).into_iter().chain([(scratch, SCRATCH)]);
-        let names = Vec::from_iter((1..=outside.len()).map(|number| format!("{OUTSIDE}{number}")));
+        // `../include` means the same only from the same place in the folder around the project.
+        let name = |(dir, number)| match project.strip_prefix(dir) {
+            Ok(place) => {
+                format!("{OUTSIDE}{number}-{}", Fingerprint::default().add(place.as_str()).short())
+            }
+            Err(_) => format!("{OUTSIDE}{number}"),
+        };
+        let names = Vec::from_iter(outside.iter().zip(1..).map(name));
         let outside = outside.iter().zip(&names).map(|(dir, name)| (&**dir, &**name));
         Self::with(project, scratch, &Vec::from_iter(folders.chain(outside)), prefixes)
     }
@@ -95,7 +102,10 @@ impl Roots {
     pub fn movable(&self) -> impl Iterator<Item = &Root> {
         let is_apart =
             |root: &Root| root.stable == BUILD && !root.absolute.starts_with(&self.project);
-        self.all.iter().filter(move |root| root.stable == PROJECT || is_apart(root))
+        self.all
+            .iter()
+            .filter(move |root| root.stable == PROJECT || is_apart(root))
+            .chain(self.outside())
     }
 
     /// The stable name of an absolute path that starts at a root.

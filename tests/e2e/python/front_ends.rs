@@ -62,3 +62,23 @@ fn a_source_in_a_passing_environment_is_cached_and_its_edit_is_seen() {
     };
     assert_eq!([build("first", 3), build("second", 3), build("third", 4)], [1, 0, 1]);
 }
+
+#[test]
+fn a_way_out_of_a_project_or_an_environment_is_followed_from_each_ones_own_place() {
+    let source = "//- setup.py\n//- m.c\n#include <n.h>\nint main(void) { return N; }";
+    let project = checkouts(&["repo/a", "repo/sub/b", "apart"], &[source]);
+    project.write("repo/.git/HEAD", "");
+    let run = |folder: &str, flags: &str| {
+        project.sh(&format!("cd {folder}; $GPUKILN exec -- cc {flags} m.c; ./a.out"))
+    };
+    for (folder, number) in [("repo/a", 3), ("repo/sub/b", 4)] {
+        project.write(&format!("{folder}/../include/n.h"), &format!("#define N {number}"));
+        run(folder, "-isystem ../include").exits(number);
+    }
+    for number in [5, 6] {
+        let packages = format!("e{number}/v/lib/python3.12/site-packages");
+        project.write(&format!("{packages}/n.h"), "#include \"../../../../beside.h\"");
+        project.write(&format!("e{number}/beside.h"), &format!("#define N {number}"));
+        run("apart", &format!("-isystem {}", project.path(&packages).display())).exits(number);
+    }
+}

@@ -1,7 +1,7 @@
 //! Chooses CUDA, the host compiler and the GPU architectures for a Python, each with its reason.
 
 use camino::Utf8Path;
-use gpukiln_base::{Context, Env, Error, Result, Text, Version};
+use gpukiln_base::{Context, Env, Result, Text, Version};
 use gpukiln_compilers::{ArchChoice, CudaArch, gpu_code};
 use gpukiln_project::{Project, Selection};
 use gpukiln_toolchains::compat::Releases;
@@ -82,7 +82,7 @@ impl PythonBuild {
     }
 
     fn fit(&self, env: &Env, project: &Project) -> Result<Fit> {
-        let Base { target, cuda, reason } = self.base(env, project)?;
+        let Base { target, cuda, reason } = self.base(project);
         let load =
             |name: &str| Target::load(&project.recipes, &Text::nowhere(name.into()), env.host());
         let facts = load(target)?.declared_facts();
@@ -106,7 +106,7 @@ impl PythonBuild {
         Ok(fit)
     }
 
-    fn base(&self, env: &Env, project: &Project) -> Result<Base<'_>> {
+    fn base(&self, project: &Project) -> Base<'_> {
         let plain = |target, reason: &str| Base { target, cuda: None, reason: reason.into() };
         let dirs = self.trees.iter().map(|tree| &*tree.dir);
         let dirs: Vec<&Utf8Path> =
@@ -122,18 +122,18 @@ impl PythonBuild {
                         "CUDA {cuda}, since gpukiln installs none nearer to torch's {wanted}"
                     ),
                 };
-                return Ok(Base { target, cuda: Some(cuda), reason });
+                return Base { target, cuda: Some(cuda), reason };
             }
             if self.surely_uses_torch() {
                 let reason = format!(
                     "this machine's tools, since gpukiln installs no CUDA {}",
                     wanted.major()
                 );
-                return Ok(plain("host", &reason));
+                return plain("host", &reason);
             }
         }
         let newest = self.lore.newest_toolkit().filter(|_| self.fetches_torch() && has_kernels);
-        Ok(match (backend.filter(|_| self.may_use_torch()), newest) {
+        match (backend.filter(|_| self.may_use_torch()), newest) {
             (_, Some((target, cuda))) => {
                 let reason =
                     format!("CUDA {cuda}, since the newest torch is fetched for the build");
@@ -143,21 +143,9 @@ impl PythonBuild {
             (Some(Gpus::None), _) if self.surely_uses_torch() => {
                 plain("linux-gcc", "no CUDA, since torch has none")
             }
-            _ if has_kernels => {
-                let target = Target::load(
-                    &project.recipes,
-                    &Text::nowhere("linux-cuda12".into()),
-                    env.host(),
-                )?;
-                let cuda = target
-                    .recipe
-                    .cuda
-                    .version
-                    .ok_or_else(|| Error::invalid("linux-cuda12 has no CUDA"))?;
-                plain("linux-cuda12", &format!("CUDA {cuda}, since there are CUDA sources"))
-            }
+            _ if has_kernels => plain("linux-cuda12", "CUDA 12, since there are CUDA sources"),
             _ => plain("linux-gcc", "no CUDA, since there are no CUDA sources"),
-        })
+        }
     }
 
     /// With torch, C++ objects cross the module's border all the time. So the headers are those of
