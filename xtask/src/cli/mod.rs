@@ -29,7 +29,7 @@ Examples:
   gpukiln test --features mpi           build, then run the tests
   gpukiln build --target mac-clang      macOS libraries, on a Mac or from Linux
   gpukiln build --cuda-archs 86 -v      one GPU architecture; say why each step ran
-  gpukiln exec -- pip install .         a Python extension, with the toolchain that fits
+  gpukiln wheel --python .venv          a Python extension, with the CUDA of its torch
   make 2>&1 | gpukiln explain           the cause and the fix for any failed build";
 
 /// Builds CUDA, OpenCL, C and C++ code reproducibly, with toolchains that it installs and locks.
