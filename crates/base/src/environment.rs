@@ -12,7 +12,7 @@ use crate::platform::{Os, Platform, PlatformName};
 pub type Variables = BTreeMap<String, String>;
 
 /// A snapshot of the environment and the working folder.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Env {
     variables: Variables,
     /// No variable was left out for not being UTF-8.
@@ -20,7 +20,16 @@ pub struct Env {
     pub cwd: Utf8PathBuf,
     jobserver: Option<jobserver::Client>,
     /// Apart from the rest, so that no child can print it into a log.
-    pub remote_cache_token: Option<String>,
+    secrets: Variables,
+}
+
+/// A server's token, headers or key, or an address with a password or a query in it.
+fn is_secret(name: &str, value: &str) -> bool {
+    match name.strip_prefix("GPUKILN_REMOTE_") {
+        Some("CACHE" | "EXECUTOR") => value.contains(['@', '?']),
+        Some(setting) => ["_TOKEN", "_HEADERS", "_KEY"].iter().any(|end| setting.ends_with(end)),
+        None => false,
+    }
 }
 
 impl Env {
@@ -33,8 +42,23 @@ impl Env {
         let cwd = std::env::current_dir().cannot("find", "the current folder")?;
         let mut variables: Variables = variables.collect();
         let is_whole = variables.len() == std::env::vars_os().count();
-        let remote_cache_token = variables.remove("GPUKILN_REMOTE_CACHE_TOKEN");
-        Ok(Self { variables, is_whole, cwd: files::utf8(cwd)?, jobserver, remote_cache_token })
+        let secrets = variables.extract_if(.., |name, value| is_secret(name, value)).collect();
+        Ok(Self { variables, is_whole, cwd: files::utf8(cwd)?, jobserver, secrets })
+    }
+
+    /// Takes the secrets out of the process's own environment, which some children inherit.
+    ///
+    /// # Safety
+    /// No other thread may be running.
+    pub unsafe fn withhold_secrets(&self) {
+        // SAFETY: as the caller has promised.
+        self.secrets.keys().for_each(|name| unsafe { std::env::remove_var(name) });
+    }
+
+    /// Like [`Self::get`], for a variable that may hold a secret.
+    pub fn get_secret(&self, name: &str) -> Option<&str> {
+        let secret = self.secrets.get(name).map(String::as_str);
+        secret.filter(|value| !value.is_empty()).or_else(|| self.get(name))
     }
 
     /// A variable that is set and not empty.
@@ -66,7 +90,7 @@ impl Env {
 
     /// The environment of another process, on whose behalf this one works.
     pub fn of_another(variables: Variables, cwd: Utf8PathBuf) -> Self {
-        Self { variables, is_whole: true, cwd, jobserver: None, remote_cache_token: None }
+        Self { variables, is_whole: true, cwd, jobserver: None, secrets: Variables::new() }
     }
 
     /// Everything, for a child that is the user's own program and not a build step.

@@ -12,6 +12,8 @@ pub enum Event<'a> {
     },
     Warning(&'a str),
     Note(&'a str),
+    /// A note for those who ask why things happen.
+    Detail(&'a str),
     /// Bytes of a package download. The last event has `done == total`.
     Download {
         name: &'a str,

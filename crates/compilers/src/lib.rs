@@ -12,6 +12,7 @@ mod manners;
 pub mod nvcc;
 pub mod options;
 pub mod render;
+pub mod shipping;
 
 pub use self::cuda_arch::{ArchChoice, Code, CudaArch};
 pub use self::flags::{Define, Flags, Profile, is_identifier};

@@ -33,6 +33,7 @@ pub static HABITS: Habits = Habits {
     is_text: is_define,
     response_file,
     uncommented: crate::comments::hash_without,
+    packer: Some(&crate::shipping::Shipping),
     appetite: |command| {
         let program = command.tool.path.file_name().unwrap_or_default();
         let is_compiler = command.is_placeless || matches!(command.reads, Reads::Asked(_));

@@ -3,6 +3,7 @@
 use camino::Utf8Path;
 use gpukiln_base::Digest;
 
+use crate::parcel::Packer;
 use crate::step::{Command, Tool};
 
 pub struct Habits {
@@ -19,6 +20,8 @@ pub struct Habits {
     pub appetite: fn(&Command) -> Appetite,
     /// Stands for a source whatever its comments say. `None` if it may read other sources as data.
     pub uncommented: fn(&[u8]) -> Option<Digest>,
+    /// `None` if none of them can run elsewhere.
+    pub packer: Option<&'static dyn Packer>,
 }
 
 /// A guess at the memory of a command that has never run.

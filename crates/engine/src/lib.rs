@@ -7,6 +7,9 @@ mod executor;
 mod habits;
 mod ledger;
 pub mod look;
+pub mod parcel;
+#[cfg(feature = "remote-cache")]
+mod remote;
 pub mod roots;
 mod run;
 mod site;
@@ -14,7 +17,11 @@ mod step;
 mod watch;
 
 pub use self::cache::{Cache, Caching, DiskCache, Stored};
-pub use self::executor::{Execution, Executor, Memory, Need, Pool, Request, Share, Slot, Usage};
+pub use self::executor::{
+    Execution, Executor, Farming, Memory, Need, Pool, Request, Share, Slot, Trip, Usage,
+};
+#[cfg(feature = "remote-cache")]
+pub use self::executor::{FarmTrial, try_farm};
 pub use self::habits::{Appetite, Habits, ResponseFile};
 pub use self::ledger::Ledger;
 pub use self::roots::{Root, Roots};

@@ -7,6 +7,7 @@ use clap::builder::FalseyValueParser;
 use gpukiln_base::Text;
 use gpukiln_compilers::nvcc::Shortcuts;
 use gpukiln_compilers::{ArchChoice, Profile};
+use gpukiln_engine::Farming;
 use gpukiln_project::Selection;
 
 #[derive(clap::Args)]
@@ -44,6 +45,21 @@ pub struct Shared {
     #[arg(long, short, global = true, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
 
+    /// How many steps to have at GPUKILN_REMOTE_EXECUTOR at once
+    #[arg(
+        long,
+        global = true,
+        env = "GPUKILN_REMOTE_JOBS",
+        value_name = "N",
+        default_value_t = 64
+    )]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1000))]
+    remote_jobs: u16,
+
+    /// Leave a step to the remote executor even while it waits there and this machine is idle
+    #[arg(long, global = true, env = "GPUKILN_NO_LOCAL_HELP", value_parser = FalseyValueParser::new())]
+    no_local_help: bool,
+
     /// Fail instead of changing gpukiln.lock
     #[arg(long, global = true)]
     pub locked: bool,
@@ -78,6 +94,10 @@ pub struct Shared {
 }
 
 impl Shared {
+    pub fn farming(&self) -> Farming {
+        Farming { jobs: self.remote_jobs.into(), has_local_help: !self.no_local_help }
+    }
+
     pub fn shortcuts(&self) -> Shortcuts {
         Shortcuts { shares_cicc: !self.no_shared_cicc, reuses_host_half: !self.no_host_reuse }
     }

@@ -144,11 +144,13 @@ impl App {
     }
 
     fn runner(&self) -> Result<Runner> {
-        Runner::new(&self.context, self.shared.jobs.map(usize::from), self.caching())
+        self.runner_in(&self.context)
     }
 
-    fn caching(&self) -> Caching {
-        if self.shared.no_cache { Caching::Off } else { Caching::Shared }
+    fn runner_in(&self, context: &Context) -> Result<Runner> {
+        let caching = if self.shared.no_cache { Caching::Off } else { Caching::Shared };
+        let jobs = self.shared.jobs.map(usize::from);
+        Runner::with_farm(context, jobs, caching, Some(self.shared.farming()))
     }
 
     /// A path as the user would type it from here.
@@ -160,6 +162,8 @@ impl App {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let (env, words) = (Env::capture(), arguments());
+    // SAFETY: no thread has been started yet.
+    env.iter().for_each(|env| unsafe { env.withhold_secrets() });
     // Every compile under `exec` comes this way, so nothing is set up that it does not need.
     if let (Ok(env), [_, launch, dashes, command @ ..]) = (&env, &words[..])
         && (launch == "launch" && dashes == "--" && !command.is_empty())

@@ -2,7 +2,6 @@
 
 use gpukiln_base::{Observer, Result};
 use gpukiln_compilers::{CudaArch, gpu_code};
-use gpukiln_engine::Runner;
 use gpukiln_foreign::exec::Stage;
 use gpukiln_foreign::service::{POOL, Server, Tally};
 use gpukiln_toolchains::handoff::{CLIENT, Changes};
@@ -30,7 +29,7 @@ pub fn serve<T>(
     };
     let server = Server {
         context: &context,
-        runner: &Runner::new(&context, app.shared.jobs.map(usize::from), app.caching())?,
+        runner: &app.runner_in(&context)?,
         top: &outer.env.cwd,
         shortcuts: app.shared.shortcuts(),
         archs,
@@ -46,10 +45,16 @@ pub fn serve<T>(
 }
 
 /// As in `4.12s (38 ran, 16 cached)`.
-pub fn counts(seconds: f64, Tally { ran, cached, missed, .. }: &Tally) -> String {
+pub fn counts(seconds: f64, Tally { ran, cached, remote, missed, .. }: &Tally) -> String {
     let others =
         if *missed > 0 { format!(", {missed} left to the compiler") } else { String::new() };
-    format!("{seconds:.2}s ({} ran, {} cached{others})", ran.len(), cached.len())
+    format!("{seconds:.2}s ({}{others})", work_done(ran.len(), remote.len(), cached.len()))
+}
+
+/// As in `38 ran, 30 of them remotely, 16 cached`.
+pub fn work_done(ran: usize, remote: usize, cached: usize) -> String {
+    let remote = if remote > 0 { format!(", {remote} of them remotely") } else { String::new() };
+    format!("{ran} ran{remote}, {cached} cached")
 }
 
 fn warn_of_other_archs(app: &App, tally: &Tally, asked: &[CudaArch], are_forced: bool) {

@@ -141,7 +141,7 @@ pub struct Explanations<'a>(pub &'a Terminal);
 
 impl Observer for Explanations<'_> {
     fn notify(&self, event: Event<'_>) {
-        if let Event::Note(text) | Event::Warning(text) = event {
+        if let Event::Note(text) | Event::Detail(text) | Event::Warning(text) = event {
             self.0.explain(text);
         }
     }
@@ -154,6 +154,7 @@ impl Observer for Terminal {
             Event::Warning(text) => self.say(&format!("{DOUBTFUL}warning{DOUBTFUL:#}: {text}")),
             Event::Note(text) if !self.is_quiet => self.say(&format!("{CALM}note{CALM:#}: {text}")),
             Event::Note(_) => {}
+            Event::Detail(text) => self.explain(text),
             Event::Download { name, done, total } => {
                 self.advance(
                     " Downloading [{bar:28}] {decimal_bytes}/{decimal_total_bytes} {wide_msg}",

@@ -56,7 +56,7 @@ impl Observer for CellLog {
                 self.add(&format!("warning: {text}"));
                 self.audience.tell_once(text.into(), event);
             }
-            Event::Note(text) => self.audience.tell_once(text.into(), event),
+            Event::Note(text) | Event::Detail(text) => self.audience.tell_once(text.into(), event),
             Event::Status { verb, subject } => {
                 self.audience.tell_once(format!("{verb} {subject}"), event)
             }

@@ -6,15 +6,17 @@
 mod includes;
 mod linker;
 mod preprocessor;
-mod signs;
+pub(crate) mod signs;
 
 use std::fs::File;
 use std::io::Read;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use gpukiln_base::Probes;
 use gpukiln_engine::look::{self, Aspect};
 use gpukiln_engine::{Asking, Command, Forecast, Inquiry, Reads, Roots, Unseen};
 
+pub(crate) use self::preprocessor::preprocessing;
 use crate::options::{Driver, Goal, Line, Program, Role, is_source};
 
 /// For a call of a compiler's driver, whether it compiles or links.
@@ -33,10 +35,11 @@ struct Compiler;
 
 impl Inquiry for Compiler {
     fn before(&self, asking: &Asking<'_>) -> Known<Forecast> {
-        let (driver, line) = understand(asking)?;
+        let Asking { command, roots, cwd, probes, .. } = *asking;
+        let (driver, line) = understand(command, cwd, probes)?;
         let files = line.response_files.iter().map(|(_, file)| (look::tidy(file), Aspect::Content));
         let mut forecast = Forecast { questions: files.collect(), args: vec![] };
-        forecast.questions.extend(helpers(asking, driver)?);
+        forecast.questions.extend(helpers(command, roots, cwd, driver)?);
         let links = line.goal() == Goal::Link;
         let sources: Vec<&str> = match links {
             true => line.operands().into_iter().filter(|name| is_source(name)).collect(),
@@ -56,7 +59,7 @@ impl Inquiry for Compiler {
     }
 
     fn after(&self, asking: &Asking<'_>) -> Known<Questions> {
-        linker::read_report(asking, &understand(asking)?.1)
+        linker::read_report(asking, &understand(asking.command, asking.cwd, asking.probes)?.1)
     }
 
     fn unseen(&self, command: &Command, roots: &Roots, read: &[&Utf8Path]) -> Unseen {
@@ -77,10 +80,14 @@ impl Inquiry for Compiler {
     }
 }
 
-fn understand(asking: &Asking<'_>) -> Known<(Driver, Line)> {
-    let command = asking.command;
-    let program = asking.cwd.join(&command.tool.path);
-    let driver = match Driver::of(&program, asking.probes) {
+/// Fails unless it is a true compiler, and the tables account for every option.
+pub(crate) fn understand(
+    command: &Command,
+    cwd: &Utf8Path,
+    probes: &Probes,
+) -> Known<(Driver, Line)> {
+    let program = cwd.join(&command.tool.path);
+    let driver = match Driver::of(&program, probes) {
         None => return Err(format!("{} is a wrapper, which may read anything", command.tool.path)),
         Some(Driver::Nvcc) => return Err("nvcc does not say all that its programs read".into()),
         Some(driver) => driver,
@@ -88,7 +95,7 @@ fn understand(asking: &Asking<'_>) -> Known<(Driver, Line)> {
     if let Some(name) = REDIRECTIONS.iter().find(|name| command.env.contains_key(**name)) {
         return Err(format!("{name} makes its compiler another"));
     }
-    let line = Line::parse(Program::Gcc, command.argv().skip(1), asking.cwd);
+    let line = Line::parse(Program::Gcc, command.argv().skip(1), cwd);
     let is_for_gpus =
         |name: &str| ["cu", "cuda", "hip"].contains(&name.rsplit('.').next().unwrap_or(name));
     if line.last("-x").map_or_else(|| line.operands().into_iter().any(is_for_gpus), is_for_gpus) {
@@ -104,13 +111,17 @@ fn understand(asking: &Asking<'_>) -> Known<(Driver, Line)> {
 }
 
 /// The assembler and the linker that a compiler of the system finds on `PATH`.
-fn helpers(asking: &Asking<'_>, driver: Driver) -> Known<Questions> {
-    let (command, mut questions) = (asking.command, vec![]);
-    let folders =
-        command.env.get("PATH").filter(|_| !asking.roots.is_immutable(&command.tool.path));
+pub(crate) fn helpers(
+    command: &Command,
+    roots: &Roots,
+    cwd: &Utf8Path,
+    driver: Driver,
+) -> Known<Questions> {
+    let mut questions = vec![];
+    let folders = command.env.get("PATH").filter(|_| !roots.is_immutable(&command.tool.path));
     for name in ["as", "ld"].into_iter().skip(usize::from(driver != Driver::Gcc)) {
         for folder in folders.into_iter().flat_map(|folders| folders.split(':')) {
-            let place = look::tidy(&asking.cwd.join(folder).join(name));
+            let place = look::tidy(&cwd.join(folder).join(name));
             let start = start_of(&place);
             if start.as_ref().is_some_and(|start| start.starts_with(b"#!")) {
                 return Err(format!("{place} is a wrapper, which may read anything"));

@@ -61,7 +61,7 @@ pub fn ask(asking: &Asking<'_>, driver: Driver, line: &Line, source: &str) -> Kn
 }
 
 /// The call, less what it makes and what it links.
-fn preprocessing(line: &Line, source: &str) -> Vec<String> {
+pub fn preprocessing(line: &Line, source: &str) -> Vec<String> {
     let mut args = vec![];
     for arg in line.all() {
         match (arg.program, arg.role) {

@@ -83,7 +83,30 @@ pub fn steps(splitting: Splitting<'_>, splitter: &Splitter<'_>) -> Understood<Ve
         (before, embed) = compile.host_half(host)?.steps(shortcuts.reuses_host_half);
         steps.extend(before);
     }
-    Ok(compile.splitting.finish(steps)?.into_iter().chain(embed).collect())
+    let mut steps = Vec::from_iter(compile.splitting.finish(steps)?.into_iter().chain(embed));
+    mark_relayed(&mut steps, compile.splitting.output);
+    Ok(steps)
+}
+
+/// Tells each cicc which of its outputs no step reads but ptxas, which can run wherever cicc did.
+fn mark_relayed(steps: &mut [Step], result: &Utf8Path) {
+    let runs = |step: &Step, tool| step.command().is_some_and(|it| it.tool.path.ends_with(tool));
+    let readers = steps.iter().filter(|step| !runs(step, "ptxas"));
+    let read_here = Vec::from_iter(readers.flat_map(|step| step.inputs.clone()));
+    // A later architecture that has this one's text among its inputs may take this one's results.
+    let sharers = steps.iter().filter(|step| matches!(step.action, Action::Script(_)));
+    let shared = Vec::from_iter(sharers.flat_map(|step| step.inputs.clone()));
+    for step in steps.iter_mut().filter(|step| runs(step, "cicc")) {
+        let Action::Run(command) = &mut step.action else { continue };
+        let is_shared =
+            step.inputs.iter().any(|it| it.extension() == Some("ii") && shared.contains(it));
+        // Line information must be looked through for the worker's folder.
+        if !is_shared && !command.args.iter().any(|arg| arg == "-g" || arg == "-generate-line-info")
+        {
+            let unread = step.outputs.iter().filter(|it| *it != result && !read_here.contains(it));
+            command.relayed = unread.cloned().collect();
+        }
+    }
 }
 
 fn is_for_host(line: &Line) -> bool {

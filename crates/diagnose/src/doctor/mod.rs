@@ -1,6 +1,7 @@
 //! What was found where, and whether a build can work. Nothing is installed or built.
 
 mod device_checks;
+mod farm_check;
 mod findings;
 mod machine;
 mod portability;
@@ -118,6 +119,7 @@ pub fn examine(
         &project.recipes,
         session.as_ref().map(Session::setup),
     );
+    farm_check::check(&mut report, context)?;
     report.problems.sort_by_key(|problem| problem.severity);
     Ok(report)
 }

@@ -6,13 +6,15 @@
 mod disk;
 mod eviction;
 #[cfg(feature = "remote-cache")]
-mod remote;
+mod shared;
 mod stored;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, Digest, Event, Result};
 
 pub use self::disk::DiskCache;
+#[cfg(feature = "remote-cache")]
+pub use self::shared::RemoteCache;
 pub use self::stored::{Blob, Condition, Stored, Subject};
 
 /// Part of every key, so that no release finds the entries of another that encodes them otherwise or
@@ -53,23 +55,17 @@ pub enum Caching {
     Shared,
 }
 
-pub fn open(context: &Context, caching: Caching) -> Result<Box<dyn Cache>> {
+/// The one on this machine.
+pub fn open(context: &Context, caching: Caching) -> Result<DiskCache> {
     let disk = match caching {
         Caching::Off => DiskCache::scratch()?,
         Caching::Local | Caching::Shared => DiskCache::open(&context.env)?,
     };
-    if caching != Caching::Shared {
-        return Ok(Box::new(disk));
-    }
-    if let Some(newer) = disk.newer_format() {
+    if let Some(newer) = disk.newer_format().filter(|_| caching == Caching::Shared) {
         context.observer.notify(Event::Note(&format!(
             "{newer} is a build cache of a newer format, which this gpukiln neither reads nor \
              shrinks; upgrade gpukiln to use it, or delete it"
         )));
     }
-    #[cfg(feature = "remote-cache")]
-    if let Some(address) = context.env.get(remote::ADDRESS).filter(|_| !context.offline) {
-        return Ok(Box::new(remote::RemoteCache::open(context, address, disk)?));
-    }
-    Ok(Box::new(disk))
+    Ok(disk)
 }

@@ -12,7 +12,7 @@ use gpukiln_base::{
     Context, Env, Error, Event, IoContext, Probes, Result, Scratch, platform, size, temporary,
 };
 
-use super::{Execution, Executor, Memory, Need, Pool, Request, Usage, trouble};
+use super::{Execution, Executor, Memory, Need, Pool, Request, Slot, Usage, trouble};
 use crate::clock::{self, Clock};
 use crate::look::{Aspect, Look};
 use crate::step::{Action, Asking, Inquiry, Reads};
@@ -23,7 +23,7 @@ pub struct LocalExecutor {
     pub memory: Memory,
     pub probes: Probes,
     env: Env,
-    clock: Clock,
+    pub(super) clock: Clock,
     children: OnceLock<Result<Group>>,
     /// Found when it is first needed, which a build with nothing to do never does.
     watcher: OnceLock<Option<Watcher>>,
@@ -42,14 +42,26 @@ impl Executor for LocalExecutor {
     }
 
     fn execute(&self, request: &Request<'_>) -> Result<Execution> {
+        (request.bring_inputs)()?;
+        self.execute_in(self.pool.acquire(), request)
+    }
+
+    fn kill(&self) {
+        self.children.get().into_iter().flatten().for_each(Group::kill);
+    }
+}
+
+impl LocalExecutor {
+    /// Runs a command whose inputs are all here.
+    pub(super) fn execute_in(&self, slot: Slot<'_>, request: &Request<'_>) -> Result<Execution> {
         let Request { step, site, habits, observer, .. } = request;
-        let (mut finished, mut run) = self.attempt(request, &request.need)?;
+        let (mut finished, mut run) = self.attempt(slot, request, &request.need)?;
         if trouble::lacked_memory(&finished, habits) {
             observer.notify(Event::Note(&format!(
                 "{} was killed, probably for lack of memory; trying it again alone",
                 step.subject
             )));
-            (finished, run) = self.attempt(request, &request.need.alone())?;
+            (finished, run) = self.attempt(self.pool.acquire(), request, &request.need.alone())?;
         }
         run.log = site.roots.to_real(&finished.log).into();
         let sign = trouble::sign_in(&finished.log, habits);
@@ -79,12 +91,6 @@ impl Executor for LocalExecutor {
         }
     }
 
-    fn kill(&self) {
-        self.children.get().into_iter().flatten().for_each(Group::kill);
-    }
-}
-
-impl LocalExecutor {
     /// `jobs` defaults to the number of processors. A jobserver in the environment limits it further.
     pub fn new(context: &Context, jobs: Option<usize>, clock: Clock) -> Result<Self> {
         let env = &context.env;
@@ -136,9 +142,13 @@ impl LocalExecutor {
         }
     }
 
-    fn attempt(&self, request: &Request<'_>, need: &Need) -> Result<(Finished, Execution)> {
-        let (slot, attempt) =
-            (self.pool.acquire(), Attempt { request, need, handle: request.crew.enlist() });
+    fn attempt(
+        &self,
+        slot: Slot<'_>,
+        request: &Request<'_>,
+        need: &Need,
+    ) -> Result<(Finished, Execution)> {
+        let attempt = Attempt { request, need, handle: request.crew.enlist() };
         let on_repeat = |bytes| {
             request.observer.notify(Event::Note(&format!(
                 "{} was stopped at {} to stay within the memory, and will start again",

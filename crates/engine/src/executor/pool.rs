@@ -66,7 +66,7 @@ impl Pool {
         let mut state = self.shared.state.lock().unwrap();
         let lane = (0..self.jobs).find(|lane| !state.running.contains(lane));
         let lane = lane.filter(|_| state.waiting == 0)?;
-        if let Some(jobserver) = &self.jobserver {
+        if let Some(jobserver) = self.jobserver.as_ref().filter(|_| !state.running.is_empty()) {
             state.tokens.push(jobserver.try_acquire().ok()??);
         }
         state.running.push(lane);

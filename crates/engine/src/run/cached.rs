@@ -11,7 +11,7 @@ use super::done::Done;
 use super::expectation::Expectation;
 use super::footprint::Footprint;
 use super::worker::Worker;
-use super::{Job, Runner, key};
+use super::{Job, Runner, key, receipts};
 use crate::cache::{Blob, Stored};
 use crate::executor::Request;
 use crate::site::Site;
@@ -30,12 +30,14 @@ impl Drop for Claim<'_> {
 }
 
 impl Worker<'_> {
-    /// `inputs` are the contents of the step's inputs, and `memory` is what it took when it last ran here.
+    /// `inputs` are the contents of the step's inputs, of which some are receipts for the files that
+    /// are `away`. `memory` is what it took when it last ran here.
     pub(super) fn run_cached(
         &self,
         step: &Step,
         command: &Command,
         inputs: &[Digest],
+        away: &[Utf8PathBuf],
         memory: Option<u64>,
         done: &mut Done,
     ) -> Result<()> {
@@ -45,7 +47,15 @@ impl Worker<'_> {
         done.was_asked = !self.runner.can_watch();
         let keys = key::all(step, &site, habits, inputs, done.was_asked);
         let _claim = self.claim(keys.usual);
-        for key in keys.silent.into_iter().chain([keys.usual]) {
+        let may_relay = !command.relayed.is_empty() && self.runner.executor.remote_jobs() > 0;
+        let relaying = (!command.relayed.is_empty()).then(|| {
+            let step = receipts::with_output_receipts(step, command);
+            (key::all(&step, &site, habits, inputs, done.was_asked), step)
+        });
+        command.relayed.iter().try_for_each(|path| roots.clear(path))?;
+        let ways = keys.silent.into_iter().chain([keys.usual]).map(|key| (key, step));
+        let relayed = relaying.iter().filter(|_| may_relay).map(|(keys, step)| (keys.usual, step));
+        for (key, step) in ways.chain(relayed) {
             if let Some(stored) = self.restore(step, key, &judge, done)? {
                 self.bundle.inspect(|bundle| bundle.add(&site, Some(&stored)));
                 return Ok(());
@@ -57,9 +67,15 @@ impl Worker<'_> {
             promised.filter(|it| !roots.is_built(it)).map(|it| (Stamp::of(&it), it)).collect();
         let forecast = Expectation::of(step, &site, habits, &*self.runner.cache, memory);
         let need = forecast.need.clone();
-        let request = Request { step, site: &site, habits, need, crew: self.crew, observer };
-        let run = self.runner.executor().execute(&request)?;
-        if run.failure.is_none() {
+        let (crew, on_away, bring_inputs) = (self.crew, self.on_idle, &|| self.bring(step, away));
+        let request =
+            Request { step, site: &site, habits, need, crew, observer, bring_inputs, on_away };
+        let mut run = self.runner.executor.execute(&request)?;
+        // Their receipts count in their place.
+        run.scratch.extend(away.iter().map(|path| roots.absolute(path)));
+        let relaying = relaying.as_ref().filter(|_| run.has_receipts);
+        let (keys, step) = relaying.map_or((keys, step), |(keys, step)| (*keys, step));
+        if run.failure.is_none() && run.usage.trip.is_none() {
             forecast.correct(&*self.runner.cache, run.usage.peak_memory);
         }
         done.ran(run.usage);

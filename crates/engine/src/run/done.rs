@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gpukiln_base::Outcome;
 
-use crate::executor::Usage;
+use crate::executor::{Trip, Usage};
 use crate::ledger::{Record, Seen, Signature};
 use crate::step::Step;
 
@@ -20,6 +20,7 @@ pub struct Done {
     pub start: Duration,
     pub time: Duration,
     pub lane: usize,
+    pub trip: Option<Trip>,
     /// What running it takes, even where it came from the cache.
     pub millis: u32,
     pub peak_memory: u64,
@@ -37,6 +38,7 @@ impl Done {
             start,
             time: Duration::ZERO,
             lane: 0,
+            trip: None,
             millis: 0,
             peak_memory: 0,
         }
@@ -46,10 +48,11 @@ impl Done {
         self.doubt.get_or_insert_with(|| why.into());
     }
 
-    pub fn ran(&mut self, Usage { start, time, lane, peak_memory }: Usage) {
+    pub fn ran(&mut self, Usage { start, time, lane, peak_memory, trip }: Usage) {
         (self.outcome, self.start, self.time, self.lane) = (Outcome::Ran, start, time, lane);
-        (self.millis, self.peak_memory) =
-            (time.as_millis().try_into().unwrap_or(u32::MAX), peak_memory);
+        let work = trip.map_or(time, |trip| trip.working);
+        (self.millis, self.peak_memory, self.trip) =
+            (work.as_millis().try_into().unwrap_or(u32::MAX), peak_memory, trip);
     }
 
     /// Takes out what the ledger keeps of it.
@@ -80,6 +83,7 @@ impl Done {
         self.doubt = self.doubt.take().or(inner.doubt);
         self.was_asked |= inner.was_asked;
         self.time += inner.time;
+        self.trip = self.trip.into_iter().chain(inner.trip).reduce(Trip::and);
         self.millis += inner.millis;
         self.peak_memory = self.peak_memory.max(inner.peak_memory);
     }

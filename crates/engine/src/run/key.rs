@@ -65,6 +65,7 @@ mod tests {
         response_file: |_, _, _| ResponseFile { text: String::new(), args: vec![] },
         appetite: |_| Appetite { kind: String::new(), bytes: 0 },
         uncommented: |_| None,
+        packer: None,
     };
 
     /// A step as text, in which `ROOT` stands for the project's folder.

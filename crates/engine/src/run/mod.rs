@@ -8,6 +8,7 @@ mod expectation;
 mod footprint;
 mod key;
 mod lender;
+mod receipts;
 mod schedule;
 mod subbuild;
 mod timings;
@@ -16,7 +17,7 @@ mod worker;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 
 use camino::Utf8PathBuf;
 use gpukiln_base::{Context, Digest, Observer, Result, Variables, process};
@@ -26,7 +27,7 @@ pub use self::timings::{Report, Timing};
 use self::uncommented::Uncommented;
 use crate::cache::{self, Cache, Caching};
 use crate::clock::Clock;
-use crate::executor::{Executor, LocalExecutor, Memory, Pool};
+use crate::executor::{Executor, Farming, LocalExecutor, Memory, Pool};
 use crate::habits::Habits;
 use crate::ledger::{Hashes, Ledger};
 use crate::roots::Roots;
@@ -35,7 +36,9 @@ use crate::watch::NO_WATCH;
 
 /// The jobs, the memory and the cache that any number of plans share, also at the same time.
 pub struct Runner {
-    local: LocalExecutor,
+    local: Arc<LocalExecutor>,
+    /// Where commands run. Subbuilds always run on this machine.
+    executor: Arc<dyn Executor>,
     cache: Box<dyn Cache>,
     cache_has_failed: AtomicBool,
     /// What leads a gpukiln that a subbuild starts to the same cache.
@@ -64,6 +67,16 @@ pub struct Job<'a> {
 impl Runner {
     /// `jobs` defaults to the number of processors. A jobserver in the environment limits it further.
     pub fn new(context: &Context, jobs: Option<usize>, caching: Caching) -> Result<Self> {
+        Self::with_farm(context, jobs, caching, None)
+    }
+
+    /// With `farming`, commands may run on the server that the environment names for that.
+    pub fn with_farm(
+        context: &Context,
+        jobs: Option<usize>,
+        caching: Caching,
+        farming: Option<Farming>,
+    ) -> Result<Self> {
         let (env, clock) = (&context.env, Clock::start());
         let settings = env.all().iter().filter(|(name, _)| {
             ["GPUKILN_CACHE_SIZE", "GPUKILN_MEMORY", NO_WATCH].contains(&name.as_str())
@@ -74,9 +87,12 @@ impl Runner {
             Caching::Off => cache_variables.insert("GPUKILN_NO_CACHE".into(), "1".into()),
             _ => cache_variables.insert("GPUKILN_CACHE_DIR".into(), env.cache_dir()?.into()),
         };
+        let local = Arc::new(LocalExecutor::new(context, jobs, clock)?);
+        let (cache, executor) = connect(context, &local, caching, farming)?;
         Ok(Self {
-            local: LocalExecutor::new(context, jobs, clock)?,
-            cache: cache::open(context, caching)?,
+            local,
+            executor,
+            cache,
             cache_has_failed: AtomicBool::new(false),
             cache_variables,
             in_flight: Default::default(),
@@ -126,6 +142,7 @@ impl Runner {
 
     /// Waits for uploads, and keeps the cache within its size.
     pub fn settle(&self, observer: &dyn Observer) {
+        self.executor.settle();
         self.tolerate(self.cache.settle(), observer);
     }
 
@@ -134,7 +151,7 @@ impl Runner {
     }
 
     pub fn can_watch(&self) -> bool {
-        self.executor().can_watch()
+        self.executor.can_watch()
     }
 
     /// The jobs of this machine, for work that is no step.
@@ -142,9 +159,9 @@ impl Runner {
         &self.local.pool
     }
 
-    /// Where commands run. Subbuilds always run on this machine.
-    fn executor(&self) -> &dyn Executor {
-        &self.local
+    /// How many commands may run at once, here and elsewhere.
+    pub fn width(&self) -> usize {
+        self.pool().jobs + self.executor.remote_jobs()
     }
 
     /// A cache that cannot be written costs one warning, not the build.
@@ -155,4 +172,43 @@ impl Runner {
             observer.warn(&format!("results are not being cached: {}", error.message()));
         }
     }
+}
+
+/// Puts the servers that the environment names behind this machine's cache and executor.
+#[cfg(feature = "remote-cache")]
+fn connect(
+    context: &Context,
+    local: &Arc<LocalExecutor>,
+    caching: Caching,
+    farming: Option<Farming>,
+) -> Result<(Box<dyn Cache>, Arc<dyn Executor>)> {
+    use crate::cache::RemoteCache;
+    use crate::executor::Farm;
+    use crate::remote::Servers;
+
+    let (env, disk) = (&context.env, cache::open(context, caching)?);
+    let is_shared = caching == Caching::Shared;
+    let servers =
+        if is_shared || farming.is_some() { Servers::named(context)? } else { Servers::default() };
+    let cache: Box<dyn Cache> = match servers.cache.filter(|_| is_shared) {
+        Some(server) => Box::new(RemoteCache::open(env, server, disk)?),
+        None => Box::new(disk),
+    };
+    let executor: Arc<dyn Executor> = match servers.executor.zip(farming) {
+        Some((server, options)) => {
+            Arc::new(Farm::new(env, local, server, options, caching == Caching::Off)?)
+        }
+        None => local.clone(),
+    };
+    Ok((cache, executor))
+}
+
+#[cfg(not(feature = "remote-cache"))]
+fn connect(
+    context: &Context,
+    local: &Arc<LocalExecutor>,
+    caching: Caching,
+    _: Option<Farming>,
+) -> Result<(Box<dyn Cache>, Arc<dyn Executor>)> {
+    Ok((Box::new(cache::open(context, caching)?), local.clone()))
 }

@@ -20,7 +20,7 @@ use crate::step::{Graph, Step};
 
 enum Message {
     Finished(usize, Result<Done>),
-    /// A step waits for an equal one, and another may have its place meanwhile.
+    /// A step waits for an equal one or for a server, and another may have its place meanwhile.
     Idle(bool),
 }
 
@@ -79,7 +79,9 @@ pub fn run(
                     }
                 }
             }
-            while started - idle < runner.pool().jobs && crew.is_open() {
+            // With a farm, a step spends much of its time here on waiting for answers.
+            let places = runner.width().min(2 * runner.pool().jobs);
+            while started - idle < places && crew.is_open() {
                 let Some((_, Reverse(index), why)) = stale.pop() else { break };
                 let (step, sender) = (&job.steps[index], sender.clone());
                 let argv: Vec<&str> =
@@ -109,7 +111,7 @@ pub fn run(
                 .notify(Event::Progress { done: schedule.finished, total: job.steps.len() });
             let message = loop {
                 if process::is_interrupted() {
-                    runner.executor().kill();
+                    runner.executor.kill();
                 }
                 if let Ok(message) = receiver.recv_timeout(POLL) {
                     break message;

@@ -61,7 +61,7 @@ impl Worker<'_> {
         self.collect_side_outputs(&written, done);
 
         let time = runner.clock.elapsed() - start;
-        done.ran(Usage { start, time, lane: slot.lane, peak_memory: 0 });
+        done.ran(Usage { start, time, lane: slot.lane, peak_memory: 0, trip: None });
         done.log = end.log;
         let consulted =
             end.consulted.iter().filter(|it| !roots.is_immutable(it) && !written.contains(it));

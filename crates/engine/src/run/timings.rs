@@ -7,6 +7,7 @@ use gpukiln_base::Outcome;
 use serde_json::{Value, json};
 
 use super::done::Done;
+use crate::executor::Trip;
 use crate::step::Step;
 
 #[derive(Debug, Default)]
@@ -34,14 +35,48 @@ pub struct Timing {
     pub time: Duration,
     pub lane: usize,
     pub peak_memory: u64,
+    /// Set if it ran on another machine.
+    pub trip: Option<Trip>,
 }
 
 impl Timing {
     pub(super) fn of(step: &Step, done: Done) -> Self {
-        let Done { outcome, log, doubt, start, time, lane, peak_memory, .. } = done;
+        let Done { outcome, log, doubt, start, time, lane, peak_memory, trip, .. } = done;
         let (id, subject) = (step.id.clone(), step.subject.clone());
         let (verb, unit) = (step.verb, step.unit.as_deref().map(str::to_owned));
-        Self { id, verb, subject, unit, outcome, log, doubt, start, time, lane, peak_memory }
+        Self { id, verb, subject, unit, outcome, log, doubt, start, time, lane, peak_memory, trip }
+    }
+
+    /// One for the step, and within it one for each leg of its trip.
+    fn events(&self) -> Vec<Value> {
+        let event = |name: &str, category: &str, start: Duration, time: Duration, args: Value| {
+            json!({
+                "name": name, "cat": category, "ph": "X", "args": args,
+                "pid": 1 + u8::from(self.trip.is_some()), "tid": self.lane + 1,
+                "ts": start.as_micros() as u64, "dur": time.as_micros() as u64,
+            })
+        };
+        let args = json!({ "step": self.id, "peak_memory": self.peak_memory });
+        let mut events = vec![event(&self.subject, self.verb, self.start, self.time, args)];
+        let Some(trip) = self.trip else { return events };
+        let mut start = self.start;
+        for (name, time, bytes) in [
+            ("pack", trip.packing, 0),
+            ("upload", trip.sending, trip.sent),
+            ("queue", trip.queued, 0),
+            ("work", trip.working, 0),
+            ("download", trip.receiving, trip.received),
+        ] {
+            events.push(event(
+                name,
+                "Remote",
+                start,
+                time,
+                json!({ "step": self.id, "bytes": bytes }),
+            ));
+            start += time;
+        }
+        events
     }
 }
 
@@ -55,6 +90,11 @@ impl Report {
 
     pub fn count(&self, outcome: Outcome) -> usize {
         self.timings.iter().filter(|timing| timing.outcome == outcome).count()
+    }
+
+    /// The steps that ran on other machines.
+    pub fn remote(&self) -> impl Iterator<Item = &Timing> {
+        self.timings.iter().filter(|timing| timing.trip.is_some())
     }
 
     /// The files that took longest, with all the steps of each added up.
@@ -73,15 +113,10 @@ impl Report {
         totals
     }
 
-    /// The commands that ran, in the Trace Event format that Perfetto opens.
+    /// The commands that ran, in the Trace Event format that Perfetto opens. Those on other machines
+    /// are a second process.
     pub fn trace(&self) -> Value {
-        let events = self.timings.iter().filter(|timing| timing.outcome == Outcome::Ran).map(|timing| {
-            json!({
-                "name": timing.subject, "cat": timing.verb, "ph": "X", "pid": 1, "tid": timing.lane + 1,
-                "ts": timing.start.as_micros() as u64, "dur": timing.time.as_micros() as u64,
-                "args": { "step": timing.id, "peak_memory": timing.peak_memory },
-            })
-        });
-        json!({ "displayTimeUnit": "ms", "traceEvents": events.collect::<Vec<_>>() })
+        let ran = self.timings.iter().filter(|timing| timing.outcome == Outcome::Ran);
+        json!({ "displayTimeUnit": "ms", "traceEvents": Vec::from_iter(ran.flat_map(Timing::events)) })
     }
 }

@@ -7,7 +7,7 @@ use gpukiln_base::{Error, IoContext, Result, files};
 
 use super::bundle::Bundle;
 use super::done::Done;
-use super::{Job, Runner};
+use super::{Job, Runner, receipts};
 use crate::clock;
 use crate::executor::Crew;
 use crate::step::{Action, Step};
@@ -35,8 +35,13 @@ impl Worker<'_> {
     }
 
     /// `memory` is what its commands took when they last ran here.
-    fn perform(&self, step: &Step, memory: Option<u64>) -> Result<Done> {
+    pub(super) fn perform(&self, step: &Step, memory: Option<u64>) -> Result<Done> {
         let Job { ledger, roots, .. } = self.job;
+        let mut away = self.inputs_away(step);
+        if step.command().is_none() {
+            self.bring(step, &std::mem::take(&mut away))?;
+        }
+        let step = &*receipts::with_input_receipts(step, &away);
         let mut done = Done::new(self.runner.clock.elapsed());
         let mut contents = Vec::new();
         for input in &step.inputs {
@@ -52,7 +57,9 @@ impl Worker<'_> {
         let mut began = None;
         match &step.action {
             Action::Run(command) | Action::Check(command) => {
-                return self.run_cached(step, command, &contents, memory, &mut done).map(|()| done);
+                return self
+                    .run_cached(step, command, &contents, &away, memory, &mut done)
+                    .map(|()| done);
             }
             Action::Write(bytes) => {
                 files::write_atomically(&roots.absolute(&step.outputs[0]), bytes)?

@@ -69,6 +69,9 @@ pub struct Command {
     pub gist: Option<Gist>,
     /// The comments in the files that it finds by itself show in nothing but its messages.
     pub drops_comments: bool,
+    /// Outputs that no step needs on this machine, so a server that made them may keep them. Only a
+    /// command that `is_placeless` has any.
+    pub relayed: Vec<Utf8PathBuf>,
 }
 
 /// What decides a command's result, where that is less than its arguments and its inputs' contents.
@@ -102,6 +105,7 @@ impl Command {
             stdout: None,
             gist: None,
             drops_comments: false,
+            relayed: vec![],
         }
     }
 

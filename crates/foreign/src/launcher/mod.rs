@@ -57,6 +57,8 @@ pub struct Served {
     pub reply: Reply,
     /// The id of each step, and whether it ran or came from the cache.
     pub steps: Vec<(String, Outcome)>,
+    /// The ids of those that ran on another machine.
+    pub remote: Vec<String>,
     /// Each source, and whether any work was done for it.
     pub sources: Vec<(Utf8PathBuf, Outcome)>,
     /// It has a source, and the compiler does all of the work.
@@ -90,6 +92,7 @@ impl Served {
         Self {
             reply: Reply { stdout: vec![], stderr: String::new(), rest },
             steps: vec![],
+            remote: vec![],
             sources: vec![],
             is_missed: false,
             appetite: None,
@@ -102,6 +105,7 @@ impl Served {
         self.reply.stdout.extend(compiled.stdout);
         self.reply.stderr += &compiled.stderr;
         self.steps.extend(compiled.steps);
+        self.remote.extend(compiled.remote);
         self.folders.push(folder);
     }
 }
@@ -161,7 +165,7 @@ impl Launcher<'_> {
             )
         };
         let mut all = thread::scope(|threads| {
-            let count = pieces.compiles.len().min(self.runner.pool().jobs);
+            let count = pieces.compiles.len().min(self.runner.width());
             let helpers = Vec::from_iter((1..count).map(|_| threads.spawn(work)));
             let own = work();
             Vec::from_iter(helpers.into_iter().flat_map(|it| it.join().unwrap()).chain(own))

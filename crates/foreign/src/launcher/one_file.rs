@@ -27,6 +27,8 @@ pub struct Compiled {
     pub status: i32,
     /// The id of each of its steps, and whether that ran or came from the cache.
     pub steps: Vec<(String, Outcome)>,
+    /// The ids of those that ran on another machine.
+    pub remote: Vec<String>,
     /// Why the result was not cached.
     pub doubt: Option<String>,
 }
@@ -66,6 +68,7 @@ impl Compiled {
         let timings = || report.timings.iter();
         Self {
             steps: timings().map(|timing| (timing.id.clone(), timing.outcome)).collect(),
+            remote: report.remote().map(|timing| timing.id.clone()).collect(),
             doubt: timings().find_map(|timing| timing.doubt.clone()),
             ..Self::default()
         }

@@ -74,7 +74,8 @@ impl Server<'_> {
         };
         // Enough to keep every job busy. The other calls of an unbounded `make -j` wait in the
         // socket's queue, where they take no thread and no scratch folder.
-        let (clerks, is_over) = (2 * self.runner.pool().jobs + 2, AtomicBool::new(false));
+        let (clerks, is_over) =
+            (self.runner.width() + self.runner.pool().jobs + 2, AtomicBool::new(false));
         let result = thread::scope(|threads| {
             let clerk = || {
                 for stream in listener.incoming().take_while(|_| !is_over.load(SeqCst)).flatten() {

@@ -12,6 +12,8 @@ pub struct Tally {
     /// The ids of steps.
     pub ran: Vec<String>,
     pub cached: Vec<String>,
+    /// Those of `ran` that did so on another machine.
+    pub remote: Vec<String>,
     /// How many calls with a source were left to the compiler.
     pub missed: usize,
     /// The sources that were compiled for other architectures than those that were asked for.
@@ -38,6 +40,7 @@ impl Tally {
         Self {
             ran: ids(Outcome::Ran),
             cached: ids(Outcome::Cached),
+            remote: served.remote.clone(),
             missed: served.is_missed.into(),
             strays,
         }
@@ -46,6 +49,7 @@ impl Tally {
     pub(super) fn add(&mut self, other: Self) {
         self.ran.extend(other.ran);
         self.cached.extend(other.cached);
+        self.remote.extend(other.remote);
         self.missed += other.missed;
         for (archs, sources) in other.strays {
             self.strays.entry(archs).or_default().extend(sources);

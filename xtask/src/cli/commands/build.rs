@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use camino::Utf8PathBuf;
 use gpukiln_base::{Outcome, Result, files};
-use gpukiln_engine::Runner;
+use gpukiln_engine::{Runner, Trip};
 use gpukiln_project::{Build, Options, Project, Provision, Selection, Session, build};
 use serde_json::{Value, json};
 
-use crate::cli::App;
 use crate::cli::terminal::GOOD;
+use crate::cli::{App, serving};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,6 +86,11 @@ pub fn perform(
         for (subject, time) in report.slowest(5) {
             app.terminal.say(&format!("{:>11.2}s {subject}", time.as_secs_f64()));
         }
+        if let Some(all) = report.timings.iter().filter_map(|it| it.trip).reduce(Trip::and) {
+            let steps = report.remote().count();
+            app.terminal
+                .say(&format!("{GOOD}{:>12}{GOOD:#} {steps} steps in all: {all}", "Remote"));
+        }
         app.terminal.say(&format!(
             "{GOOD}{:>12}{GOOD:#} {} (open it in Perfetto)",
             "Trace",
@@ -99,7 +104,7 @@ pub fn perform(
     }
     let work = match (report.count(Outcome::Ran), report.count(Outcome::Cached)) {
         _ if report.timings.is_empty() => "up to date".to_owned(),
-        (ran, cached) => format!("{ran} ran, {cached} cached"),
+        (ran, cached) => serving::work_done(ran, report.remote().count(), cached),
     };
     let (facts, seconds) = (session.facts(), start.elapsed().as_secs_f64());
     app.terminal.line(
@@ -133,6 +138,7 @@ pub fn summary(session: &Session<'_>, build: &Build) -> Value {
         "files": build.record.files.keys().collect::<Vec<_>>(),
         "ran": ids(Outcome::Ran),
         "cached": ids(Outcome::Cached),
+        "remote": Vec::from_iter(build.report.remote().map(|timing| &timing.id)),
         "fresh": build.report.fresh,
     })
 }

@@ -57,6 +57,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
             "diagnoses": diagnoses,
             "ran": tally.ran,
             "cached": tally.cached,
+            "remote": tally.remote,
         })
     });
     Ok(ExitCode::from(u8::try_from(code).unwrap_or(1)))

@@ -98,6 +98,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
             "imported": wheel.imported,
             "ran": tally.ran,
             "cached": tally.cached,
+            "remote": tally.remote,
         })
     });
     Ok(ExitCode::SUCCESS)

@@ -1,36 +1,31 @@
-//! A cache on an HTTP server, in the layout of Bazel's: entries in `ac`, and files in `cas` under
-//! their SHA-256.
+//! A cache on a server. An entry is a blob, which an `ActionResult` names beside the newest
+//! result's files, so that any server for Bazel takes it and keeps those files with it.
 //!
 //! It only feeds the local cache and is fed from it, so what it sends meets the same checks as any
 //! local result. Whatever goes wrong with it is one warning and a miss.
 
-mod http;
 mod uploads;
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::temporary::{self, Draft};
-use gpukiln_base::{Context, Digest, Error, Observer, Result, files, sealed};
-use reqwest::StatusCode;
+use gpukiln_base::{Digest, Env, Error, Result, files, sealed};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
-pub use self::http::ADDRESS;
-use self::http::{Fault, Server};
 use self::uploads::Uploads;
 use super::disk::{FORMAT, Shelves};
 use super::stored::add_result;
 use super::{Blob, Cache, DiskCache, Places, Stored};
+use crate::remote::{BlobId, Content, Endpoint, Fault, Payload, api};
 use crate::roots::BUILD;
 
 const READ_ONLY: &str = "GPUKILN_REMOTE_CACHE_READ_ONLY";
 const LARGEST_ENTRY: u64 = 64 << 20;
-const LARGEST_FILE: u64 = 4 << 30;
+/// The entry's path in its `ActionResult`.
+const ENTRY: &str = "entry";
 /// No step takes a day. Larger figures from elsewhere could overflow a sum.
 const MOST_MILLIS: u32 = 86_400_000;
 
@@ -42,12 +37,10 @@ pub struct RemoteCache {
 
 /// What the build's threads and the uploading ones share.
 struct Link {
-    server: Server,
+    server: Arc<Endpoint>,
     shelves: Shelves,
-    observer: Arc<dyn Observer>,
     reads: AtomicBool,
     writes: AtomicBool,
-    has_warned: AtomicBool,
 }
 
 /// A result as the server holds it.
@@ -55,13 +48,7 @@ struct Link {
 struct Shared {
     stored: Stored,
     /// One for each output.
-    files: Vec<SharedFile>,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-struct SharedFile {
-    sha256: [u8; 32],
-    size: u64,
+    files: Vec<BlobId>,
 }
 
 impl AsRef<Stored> for Shared {
@@ -72,8 +59,7 @@ impl AsRef<Stored> for Shared {
 
 impl RemoteCache {
     /// Nothing is sent yet.
-    pub fn open(context: &Context, address: &str, disk: DiskCache) -> Result<Self> {
-        let env = &context.env;
+    pub fn open(env: &Env, server: Arc<Endpoint>, disk: DiskCache) -> Result<Self> {
         let writes = match env.get(READ_ONLY) {
             None | Some("0" | "false") => true,
             Some("1" | "true") => false,
@@ -83,19 +69,17 @@ impl RemoteCache {
             }
         };
         let link = Link {
-            server: Server::new(address, env)?,
+            server,
             shelves: disk.shelves.clone(),
-            observer: context.observer.clone(),
             reads: true.into(),
             writes: writes.into(),
-            has_warned: false.into(),
         };
         Ok(Self { disk, link: Arc::new(link), uploads: Uploads::default() })
     }
 
     /// Copies the first result that fits into the local cache.
     fn fetch(&self, key: Digest, places: &Places<'_>) -> Option<Stored> {
-        let link = Some(&self.link).filter(|link| link.reads.load(Relaxed))?;
+        let link = Some(&self.link).filter(|link| link.may(&link.reads))?;
         let fits = |stored: &Stored| {
             may_travel(stored) && places(stored).is_some_and(|it| it.len() == stored.outputs.len())
         };
@@ -116,9 +100,9 @@ impl Cache for RemoteCache {
     fn store(&self, key: Digest, stored: Stored, outputs: &[Utf8PathBuf]) -> Result<()> {
         self.disk.store(key, stored.clone(), outputs)?;
         let link = self.link.clone();
-        if link.writes.load(Relaxed) && may_travel(&stored) {
+        if link.may(&link.writes) && may_travel(&stored) {
             self.uploads.add(move || {
-                if link.writes.load(Relaxed) {
+                if link.may(&link.writes) {
                     link.send(key, stored).unwrap_or_else(|fault| link.give_up(&fault));
                 }
             });
@@ -151,6 +135,10 @@ fn may_travel(stored: &Stored) -> bool {
 }
 
 impl Link {
+    fn may(&self, act: &AtomicBool) -> bool {
+        act.load(Relaxed) && !self.server.is_lost()
+    }
+
     /// Brings the files of the first result that `fits` into the local cache. Returns that result,
     /// and how many bytes came.
     fn fetch(
@@ -164,7 +152,7 @@ impl Link {
         for (blob, file) in stored.outputs.iter().zip(&files) {
             if !self.shelves.has(blob) {
                 // A server evicts files without regard to the entries that name them.
-                if !self.download(blob, file)? {
+                if !self.download(blob, *file)? {
                     return Ok(None);
                 }
                 bytes += file.size;
@@ -174,98 +162,85 @@ impl Link {
     }
 
     fn results(&self, key: Digest) -> Result<Vec<Shared>, Fault> {
-        let mut bytes = Vec::new();
-        match self.server.get(["ac", &entry_name(key)], LARGEST_ENTRY, &mut bytes)? {
-            true => decode(key, &bytes).ok_or(Fault::Damaged),
-            false => Ok(vec![]),
+        let [_, action] = action_for(key);
+        let Some(result) = self.server.storage.result_of(action.id)? else { return Ok(vec![]) };
+        let entry = result.output_files.iter().find(|file| file.path == ENTRY);
+        let entry = BlobId::from_api(entry.and_then(|file| file.digest.as_ref()))?;
+        if entry.size > LARGEST_ENTRY {
+            return Err(Fault::Damaged);
+        }
+        let mut bytes = vec![];
+        match self.server.receive(entry, &mut bytes)? {
+            Some(_) => decode(key, &bytes).ok_or(Fault::Damaged),
+            None => Ok(vec![]),
         }
     }
 
     /// Returns whether the server has the file. Only one that is whole and right gets a name here.
-    fn download(&self, blob: &Blob, expected: &SharedFile) -> Result<bool, Fault> {
+    fn download(&self, blob: &Blob, id: BlobId) -> Result<bool, Fault> {
         let path = self.shelves.file(blob);
-        files::create_parent(&path).map_err(|_| Fault::Local)?;
+        files::create_parent(&path)?;
         temporary::sweep_beside(&path);
         let draft = Draft::of(&path)?;
-        let mut sink = Hashing::new(draft.file());
-        if !self.server.get(["cas", &hex::encode(expected.sha256)], expected.size, &mut sink)? {
-            return Ok(false);
+        match self.server.receive(id, draft.file())? {
+            None => Ok(false),
+            Some(digest) if digest != blob.digest => Err(Fault::Damaged),
+            Some(_) => Ok(draft.finish(0o644).map(|()| true)?),
         }
-        let (digest, received) = sink.finish();
-        if digest != blob.digest || received != *expected {
-            return Err(Fault::Damaged);
-        }
-        draft.finish(0o644)?;
-        Ok(true)
     }
 
     /// The files go first, so that nobody finds an entry without them.
     fn send(&self, key: Digest, stored: Stored) -> Result<(), Fault> {
-        let files = stored.outputs.iter().map(|blob| self.upload(blob, self.shelves.file(blob)));
-        let files = files.collect::<Result<_, _>>()?;
+        let storage = &self.server.storage;
+        if !storage.takes_results()? {
+            self.writes.store(false, Relaxed);
+            return Ok(());
+        }
+        let payloads = stored.outputs.iter().map(|blob| self.payload(blob));
+        let mut payloads = payloads.collect::<Result<Vec<_>, _>>()?;
+        let files = Vec::from_iter(payloads.iter().map(|payload| payload.id));
         // Two machines that do this at once lose one result, which is a miss and no worse.
         let mut results = match self.results(key) {
             Err(Fault::Damaged) => vec![],
             other => other?,
         };
-        add_result(&mut results, Shared { stored, files });
-        self.server.put_bytes(["ac", &entry_name(key)], sealed::encode(&(key, results)))
+        add_result(&mut results, Shared { stored, files: files.clone() });
+        let entry = Payload::bytes(sealed::encode(&(key, results)));
+
+        let numbered = files.iter().zip(0..).map(|(id, number)| (format!("file-{number}"), *id));
+        let listed =
+            [(ENTRY.to_owned(), entry.id)].into_iter().chain(numbered).map(|(path, id)| {
+                api::OutputFile { path, digest: Some(id.to_api()), ..Default::default() }
+            });
+        let result = api::ActionResult { output_files: listed.collect(), ..Default::default() };
+        let [command, action] = action_for(key);
+        let name = action.id;
+        payloads.push(entry);
+        payloads.extend([command, action].into_iter().filter(|_| storage.wants_actions()));
+        self.server.send(&payloads)?;
+        storage.set_result_of(name, &result)
     }
 
-    fn upload(&self, blob: &Blob, path: Utf8PathBuf) -> Result<SharedFile, Fault> {
-        let (mut file, mut sink) = (File::open(path)?, Hashing::new(io::sink()));
-        io::copy(&mut file, &mut sink)?;
-        file.rewind()?;
-        let (digest, shared) = sink.finish();
-        if digest != blob.digest || shared.size > LARGEST_FILE {
-            return Err(Fault::Local);
-        }
-        self.server.put_file(["cas", &hex::encode(shared.sha256)], file, shared.size)?;
-        Ok(shared)
+    fn payload(&self, blob: &Blob) -> Result<Payload, Fault> {
+        let path = self.shelves.file(blob);
+        let (digest, id) = BlobId::of_file(&path)?;
+        let is_fit = digest == blob.digest && id.is_sound();
+        is_fit.then_some(Payload { id, content: Content::File(path, None) }).ok_or(Fault::Local)
     }
 
     /// Stops what can no longer work. After damage it goes on writing, which mends the server.
     fn give_up(&self, fault: &Fault) {
-        let without = "building without it";
-        let (what, consequence, stopped): (String, _, &[&AtomicBool]) = match fault {
-            Fault::Local => return,
-            Fault::Damaged => (
-                "sent something that fails its hash".into(),
-                "building without its results",
-                &[&self.reads],
-            ),
-            Fault::RefusedUpload(StatusCode::PAYLOAD_TOO_LARGE) => {
-                ("takes no large files (413)".into(), "those results are not shared", &[])
-            }
-            Fault::RefusedUpload(status) => (
-                format!("refuses uploads ({status})"),
+        let (consequence, stopped) = match fault {
+            Fault::Damaged => ("building without its results", Some(&self.reads)),
+            Fault::TooLarge => ("those results are not shared", None),
+            Fault::RefusedUpload(_) => (
                 "reading from it only, as GPUKILN_REMOTE_CACHE_READ_ONLY=1 would",
-                &[&self.writes],
+                Some(&self.writes),
             ),
-            Fault::Refused(status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) => (
-                format!("answers {status} (is GPUKILN_REMOTE_CACHE_TOKEN right?)"),
-                without,
-                &[&self.reads, &self.writes],
-            ),
-            Fault::Refused(status) => {
-                (format!("answers {status}"), without, &[&self.reads, &self.writes])
-            }
-            Fault::Slow => ("is too slow".into(), without, &[&self.reads, &self.writes]),
-            Fault::Unreachable(cause) => {
-                (format!("cannot be reached ({cause})"), without, &[&self.reads, &self.writes])
-            }
+            _ => ("building without it", None),
         };
-        stopped.iter().for_each(|flag| flag.store(false, Relaxed));
-        if !self.has_warned.swap(true, Relaxed) {
-            let name = self.server.name();
-            self.observer.warn(&format!("the remote cache {name} {what}; {consequence}"));
-        }
-    }
-}
-
-impl From<io::Error> for Fault {
-    fn from(_: io::Error) -> Self {
-        Self::Local
+        stopped.inspect(|flag| flag.store(false, Relaxed));
+        self.server.complain(fault, consequence);
     }
 }
 
@@ -275,45 +250,23 @@ fn decode(key: Digest, bytes: &[u8]) -> Option<Vec<Shared>> {
     let is_sound = |Shared { stored, files }: &Shared| {
         stored.outputs.len() == files.len()
             && stored.millis <= MOST_MILLIS
-            && files.iter().all(|file| file.size <= LARGEST_FILE)
+            && files.iter().all(BlobId::is_sound)
     };
     (own_key == key && results.iter().all(is_sound)).then_some(results)
 }
 
-/// Releases keep apart, so that a fleet in the middle of an upgrade sees no damage.
-fn entry_name(key: Digest) -> String {
-    hex::encode(Sha256::digest(format!("gpukiln {} {FORMAT} {key}", env!("CARGO_PKG_VERSION"))))
-}
-
-/// Names what passes through it, for the local cache and for the server.
-struct Hashing<W> {
-    inner: W,
-    blake3: blake3::Hasher,
-    sha256: Sha256,
-}
-
-impl<W> Hashing<W> {
-    fn new(inner: W) -> Self {
-        Self { inner, blake3: blake3::Hasher::new(), sha256: Sha256::new() }
-    }
-
-    fn finish(self) -> (Digest, SharedFile) {
-        let sha256 = self.sha256.finalize().into();
-        (self.blake3.finalize(), SharedFile { sha256, size: self.blake3.count() })
-    }
-}
-
-impl<W: Write> Write for Hashing<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner.write_all(bytes)?;
-        self.blake3.update(bytes);
-        self.sha256.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.inner.flush()
-    }
+/// A command that nobody runs, and its action, whose result is the entry of this key.
+fn action_for(key: Digest) -> [Payload; 2] {
+    // Releases keep apart, so that a fleet in the middle of an upgrade sees no damage.
+    let words = ["gpukiln", env!("CARGO_PKG_VERSION"), FORMAT, &key.to_hex()];
+    let command = api::Command { arguments: words.map(String::from).into(), ..Default::default() };
+    let command = Payload::message(&command);
+    let action = api::Action {
+        command_digest: Some(command.id.to_api()),
+        input_root_digest: Some(BlobId::of(&[]).to_api()),
+        ..Default::default()
+    };
+    [command, Payload::message(&action)]
 }
 
 #[cfg(test)]
@@ -333,7 +286,7 @@ mod tests {
                 millis,
                 peak_memory: 0,
             };
-            let files = vec![SharedFile { sha256: [0; 32], size }];
+            let files = vec![BlobId { sha256: [0; 32], size }];
             sealed::encode(&(key, vec![Shared { stored, files }]))
         };
         assert!(decode(key, &entry(1, 1, 1)).is_some());
