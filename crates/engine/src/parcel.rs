@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Probes, Variables};
+use gpukiln_base::Probes;
 
 use crate::look::Aspect;
 use crate::roots::Roots;
@@ -41,10 +41,9 @@ pub struct Scouted {
     pub found: Vec<Utf8PathBuf>,
 }
 
-/// Every path in it is relative, so the worker may lay it out anywhere.
+/// Every path in it is relative, so the worker may lay it out anywhere. It sets its own variables.
 pub struct Parcel {
     pub argv: Vec<String>,
-    pub env: Variables,
     /// Within the tree.
     pub cwd: Utf8PathBuf,
     pub tree: BTreeMap<Utf8PathBuf, Entry>,

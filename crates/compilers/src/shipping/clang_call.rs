@@ -1,6 +1,7 @@
 //! Clang's command line on a worker. Its driver would judge by the worker's files, so the compiler
 //! proper is called as the driver here would call it.
 
+use gpukiln_base::Variables;
 use gpukiln_engine::parcel::Homebound;
 
 use super::host_compile::{LIST, OBJECT, Survey};
@@ -28,7 +29,7 @@ const READS: &[&str] = &[
     "-resource-dir",
 ];
 
-pub fn argv(survey: &Survey<'_>, kit: &mut Kit<'_>) -> Homebound<Vec<String>> {
+pub fn argv(survey: &Survey<'_>, kit: &mut Kit<'_>, env: &Variables) -> Homebound<Vec<String>> {
     let planned = survey.planned_commands();
     let unusual = "its driver does not just call the compiler proper";
     let [planned] = &planned[..] else { return Err(unusual.into()) };
@@ -40,7 +41,7 @@ pub fn argv(survey: &Survey<'_>, kit: &mut Kit<'_>) -> Homebound<Vec<String>> {
     if survey.plan.lines().any(|line| line.contains(": warning: ")) {
         return Err("its driver warns of its options".into());
     }
-    let mut argv = kit.start(&survey.packing.cwd.join(program))?;
+    let mut argv = kit.start(&survey.packing.cwd.join(program), env)?;
     argv.push(mode.clone());
     argv.extend(mirror::undoing_maps());
     let mut options = options.iter();

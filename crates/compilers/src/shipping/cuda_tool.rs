@@ -43,23 +43,23 @@ pub fn pack(packing: &Packing<'_>) -> Homebound<Parcel> {
     let is_heeded = |(name, value): &(&String, &String)| {
         *name == "PWD" || VARIABLES.iter().any(|it| name.starts_with(it)) && !value.contains('/')
     };
-    let env =
-        command.env.iter().filter(is_heeded).map(|(name, value)| (name.clone(), value.clone()));
-    let mut env = Variables::from_iter(env.chain([("TMPDIR".into(), ".".into())]));
+    let env = command.env.iter().filter(is_heeded);
+    let mut env = Variables::from_iter(env.map(|(name, value)| (name.clone(), value.clone())));
     let mut kit = Kit::new(&cwd, &mut tree, probes, &command.env);
-    let mut argv = kit.start(&command.tool.path)?;
-    argv.extend(command.argv().skip(1).map(String::from));
-    if command.tool.path.ends_with("cicc") {
-        let folder = command.env.get(LIBRARY_DIR).map(Utf8Path::new);
-        for file in folder.into_iter().flat_map(files::entries).filter(|it| it.is_file()) {
+    let mut args = Vec::from_iter(command.argv().skip(1).map(String::from));
+    if let Some(library) =
+        command.env.get(LIBRARY_DIR).filter(|_| command.tool.path.ends_with("cicc"))
+    {
+        for file in files::children(library.as_ref()).into_iter().filter(|it| it.is_file()) {
             let name = file.file_name().unwrap_or_default();
             let folder = kit.add_data(&file, name)?;
             // Older releases name it in an argument.
-            let naming = argv.iter_mut().filter(|arg| **arg == file.as_str());
+            let naming = args.iter_mut().filter(|arg| **arg == file.as_str());
             naming.for_each(|arg| *arg = format!("{folder}/{name}"));
             env.insert(LIBRARY_DIR.into(), folder);
         }
     }
+    let mut argv = [kit.start(&command.tool.path, &env)?, args].concat();
     let questions = kit.questions;
 
     let mut outputs = vec![];
@@ -71,8 +71,8 @@ pub fn pack(packing: &Packing<'_>) -> Homebound<Parcel> {
         outputs.push((name.to_owned(), Some(output)));
     }
     let accept = |log, folder: &Utf8Path| {
-        let mut returned = files::entries(folder).into_iter().filter_map(|it| fs::read(it).ok());
+        let mut returned = files::children(folder).into_iter().filter_map(|it| fs::read(it).ok());
         returned.try_for_each(|bytes| check_unmarked(&bytes)).map(|()| log)
     };
-    Ok(Parcel { argv, env, cwd, tree, outputs, questions, accept: Box::new(accept) })
+    Ok(Parcel { argv, cwd, tree, outputs, questions, accept: Box::new(accept) })
 }

@@ -14,10 +14,13 @@ const PREDEFINED: &str = "stdc-predef.h";
 /// glibc's own locale for UTF-8, in which GCC writes typographic quotes.
 const UTF8_LOCALE: &str = "C.utf8/LC_CTYPE";
 
-pub fn argv(survey: &Survey<'_>, kit: &mut Kit<'_>, env: &mut Variables) -> Homebound<Vec<String>> {
-    let mut argv = kit.start(&survey.packing.command.tool.path)?;
+pub fn argv(survey: &Survey<'_>, kit: &mut Kit<'_>, mut env: Variables) -> Homebound<Vec<String>> {
     add_helpers(survey, kit)?;
-    add_locale(survey, kit, env)?;
+    add_locale(survey, kit, &mut env)?;
+    // GCC takes its folder's name from `PWD`, if that leads there.
+    let here = platform::WORKING_FOLDER.unwrap_or(".");
+    env.insert("PWD".into(), here.into());
+    let mut argv = kit.start(&survey.packing.command.tool.path, &env)?;
     // None of these is among the options that debug information records.
     argv.extend([format!("-B{BIN}/"), "-wrapper".into(), LOADING.join(","), "-nostdinc".into()]);
     argv.extend(search_options(survey)?);
@@ -35,9 +38,6 @@ pub fn argv(survey: &Survey<'_>, kit: &mut Kit<'_>, env: &mut Variables) -> Home
             _ => argv.extend(arg.words.iter().flat_map(|word| mirror::with_twin(word))),
         }
     }
-    // GCC takes its folder's name from `PWD`, if that leads there.
-    let here = platform::WORKING_FOLDER.unwrap_or(".");
-    env.insert("PWD".into(), here.into());
     argv.push(format!("-fdebug-prefix-map={here}={}", recorded_folder(survey)));
     argv.extend(["-MD", "-MF", LIST, "-o", OBJECT].map(String::from));
     Ok(argv)

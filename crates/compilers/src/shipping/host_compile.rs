@@ -11,11 +11,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Variables, files};
 use gpukiln_engine::parcel::{Homebound, Packing, Parcel};
 use gpukiln_engine::{Reads, depfile};
-use memchr::memmem;
 
 use super::loader::Kit;
 use super::mirror::{self, Mirror};
-use super::{check_unmarked, clang_call, gcc_call};
+use super::{check_unmarked, clang_call, gcc_call, mentions};
 use crate::ask::{self, signs};
 use crate::options::{Arg, Driver, Goal, Line, Program, Role};
 
@@ -23,8 +22,8 @@ use crate::options::{Arg, Driver, Goal, Line, Program, Role};
 pub const OBJECT: &str = "__gpukiln_object.o";
 pub const LIST: &str = "__gpukiln_headers";
 
-/// With options that start so, an object or a message holds what differs there, or may hide that it
-/// does; or headers are found in a way that we do not repeat.
+/// With options that start so, an object or a message holds what differs there, or
+/// headers are found in a way that we do not repeat.
 const HOMEBOUND: &[&str] = &[
     "-flto",
     "-emit-llvm",
@@ -34,7 +33,6 @@ const HOMEBOUND: &[&str] = &[
     "-g3",
     "-ggdb3",
     "-fdebug-macro",
-    "-gz",
     "-fsanitize=",
     "-fcanon-prefix-map",
     "-fdiagnostics-absolute-paths",
@@ -91,11 +89,11 @@ pub fn pack(packing: &Packing<'_>) -> Homebound<Parcel> {
     let (mut tree, far_cwd) = mirror.into_tree(&real_cwd);
     let heeded =
         VARIABLES.iter().filter_map(|&name| Some((name.into(), command.env.get(name)?.clone())));
-    let mut env = Variables::from_iter(heeded.chain([("TMPDIR".into(), ".".into())]));
+    let env = Variables::from_iter(heeded);
     let mut kit = Kit::new(&far_cwd, &mut tree, probes, &command.env);
     let argv = match driver {
-        Driver::Gcc => gcc_call::argv(&survey, &mut kit, &mut env)?,
-        _ => clang_call::argv(&survey, &mut kit)?,
+        Driver::Gcc => gcc_call::argv(&survey, &mut kit, env)?,
+        _ => clang_call::argv(&survey, &mut kit, &env)?,
     };
     let mut questions = kit.questions;
     questions.extend(ask::helpers(command, roots, cwd, driver)?);
@@ -105,7 +103,7 @@ pub fn pack(packing: &Packing<'_>) -> Homebound<Parcel> {
     let outputs = vec![(OBJECT.into(), Some(object)), (LIST.into(), None)];
     let (files, cwd) = (BTreeSet::from_iter(survey.files), cwd.to_owned());
     let accept = Box::new(move |log, folder: &Utf8Path| accept(log, folder, &cwd, &files));
-    Ok(Parcel { argv, env, cwd: far_cwd, tree, outputs, questions, accept })
+    Ok(Parcel { argv, cwd: far_cwd, tree, outputs, questions, accept })
 }
 
 fn check_options(line: &Line) -> Homebound<()> {
@@ -113,7 +111,7 @@ fn check_options(line: &Line) -> Homebound<()> {
         Program::Gcc => {
             HOMEBOUND.iter().any(|it| arg.words[0].starts_with(it) || arg.name.starts_with(it))
         }
-        Program::Preprocessor => arg.role != Role::Macro,
+        Program::Preprocessor => arg.role != Role::Macro && arg.name != "-fopenmp",
         Program::ClangFrontEnd => arg.role != Role::Plain,
         _ => arg.role == Role::RecordsFolder,
     };
@@ -216,7 +214,7 @@ fn accept(
     }
     for name in read.symmetric_difference(files) {
         let file = Utf8Path::new(name).file_name().unwrap_or_default();
-        if log.contains(file) || memmem::find(&object, file.as_bytes()).is_some() {
+        if log.contains(file) || mentions(&object, file) {
             return Err(format!("{name} would have another name elsewhere"));
         }
     }

@@ -14,6 +14,8 @@ pub const BIN: &str = "./__gpukiln_tools/bin";
 const LIB: &str = "./__gpukiln_tools/lib";
 const DATA: &str = "./__gpukiln_tools/share";
 
+const ENV: &str = "/usr/bin/env";
+
 /// The words that start a shipped program, which would itself look for its loader below `/`.
 pub const LOADING: [&str; 3] = ["./__gpukiln_tools/ld.so", "--library-path", LIB];
 
@@ -42,10 +44,18 @@ impl<'a> Kit<'a> {
         Self { cwd, tree, probes, listing_env, questions: vec![] }
     }
 
-    /// Adds a program, and returns the words that start it.
-    pub fn start(&mut self, program: &Utf8Path) -> Homebound<Vec<String>> {
-        let place = self.add_program(program, program.file_name().unwrap_or_default())?;
-        Ok(LOADING.map(String::from).into_iter().chain([place]).collect())
+    /// Adds a program, and returns the words that start it with these variables and no others.
+    /// Workers add their own to an action's, and some replace `PWD`.
+    pub fn start(&mut self, program: &Utf8Path, env: &Variables) -> Homebound<Vec<String>> {
+        // What starts the program is no part of its result.
+        let questions = std::mem::take(&mut self.questions);
+        let setter = self.add_program(ENV.as_ref(), "env")?;
+        self.questions = questions;
+        let program = self.add_program(program, program.file_name().unwrap_or_default())?;
+        let variables = env.iter().map(|(name, value)| format!("{name}={value}"));
+        let loading = LOADING.map(String::from);
+        let setting = [setter, "-i".into(), "TMPDIR=.".into()].into_iter().chain(variables);
+        Ok(loading.clone().into_iter().chain(setting).chain(loading).chain([program]).collect())
     }
 
     /// Returns its path on the worker.

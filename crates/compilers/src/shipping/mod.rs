@@ -16,6 +16,7 @@ use gpukiln_base::{Probes, Variables};
 use gpukiln_engine::parcel::{Homebound, Packer, Packing, Parcel};
 use gpukiln_engine::{Command, Reads};
 use memchr::memmem;
+use object::{CompressionFormat, Object, ObjectSection, Section};
 
 use self::loader::Kit;
 
@@ -51,7 +52,7 @@ pub fn trial(probes: &Probes) -> Homebound<Parcel> {
     const ANSWER: &str = "answer";
     let (cwd, mut tree) = (Utf8PathBuf::from(MARK), BTreeMap::new());
     let mut kit = Kit::new(&cwd, &mut tree, probes, &Variables::new());
-    let mut argv = kit.start("/bin/sh".as_ref())?;
+    let mut argv = kit.start("/bin/sh".as_ref(), &Variables::new())?;
     let questions = kit.questions;
     argv.extend(["-c".into(), format!("if [ -d /proc/self/cwd ]; then echo yes; fi > {ANSWER}")]);
     let accept =
@@ -60,14 +61,26 @@ pub fn trial(probes: &Probes) -> Homebound<Parcel> {
             _ => Err("its workers have no /proc, so steps with debug or line information run here"
                 .into()),
         };
-    let (env, outputs) = (Variables::new(), vec![(ANSWER.into(), None)]);
-    Ok(Parcel { argv, env, cwd, tree, outputs, questions, accept: Box::new(accept) })
+    let outputs = vec![(ANSWER.into(), None)];
+    Ok(Parcel { argv, cwd, tree, outputs, questions, accept: Box::new(accept) })
 }
 
-/// `bytes` are an output's.
-fn check_unmarked(bytes: &[u8]) -> Homebound<()> {
-    match memmem::find(bytes, MARK.as_bytes()) {
-        Some(_) => Err("its result would hold the worker's folder".into()),
-        None => Ok(()),
+/// Whether an output has this text anywhere, also in compressed debug information.
+fn mentions(output: &[u8], text: &str) -> bool {
+    let has = |bytes: &[u8]| memmem::find(bytes, text.as_bytes()).is_some();
+    let is_compressed = |it: &Section<'_, '_>| {
+        it.compressed_file_range().is_ok_and(|it| it.format != CompressionFormat::None)
+    };
+    has(output)
+        || object::File::parse(output).is_ok_and(|file| {
+            let mut compressed = file.sections().filter(is_compressed);
+            compressed.any(|it| it.uncompressed_data().ok().is_none_or(|bytes| has(&bytes)))
+        })
+}
+
+fn check_unmarked(output: &[u8]) -> Homebound<()> {
+    match mentions(output, MARK) {
+        true => Err("its result would hold the worker's folder".into()),
+        false => Ok(()),
     }
 }

@@ -112,13 +112,8 @@ impl Courier {
     fn action(&self, parcel: &Parcel) -> Result<(BlobId, Vec<Payload>), Fault> {
         let mut payloads = vec![];
         let root = self.hasher.tree(&parcel.tree, &mut payloads)?;
-        let variable = |(name, value): (&String, &String)| api::command::EnvironmentVariable {
-            name: name.clone(),
-            value: value.clone(),
-        };
         let mut command = api::Command {
             arguments: parcel.argv.clone(),
-            environment_variables: parcel.env.iter().map(variable).collect(),
             working_directory: parcel.cwd.to_string(),
             platform: self.platform.clone(),
             ..Default::default()
