@@ -3,18 +3,18 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 use std::{fs, thread};
 
+use bazel_remote_apis::build::bazel::remote::execution::v2::ActionResult;
+use prost::Message;
 use sha2::{Digest, Sha256};
-use tempfile::TempDir;
 
+use crate::nginx::Nginx;
 use crate::support::{GPUKILN, Output, Project, strings};
-use crate::tools;
 
 const WRITER: &str = "token-that-writes";
 const READER: &str = "token-that-reads";
@@ -40,102 +40,46 @@ const SOURCES: &str = r#"
     int main(void) { printf("%d", answer()); }
 "#;
 
-/// One process in the foreground, which keeps all of its files in its own folder. conda-forge's
-/// nginx has no WebDAV, so it stores a `PUT` by fetching that request's body from itself.
+/// conda-forge's nginx has no WebDAV, so it stores a `PUT` by fetching that request's body from itself.
 const CONFIGURATION: &str = r#"
-    daemon off;
-    master_process off;
-    user root root; # Only looked up. Its default has a group that Debian lacks.
-    pid nginx.pid;
-    events {}
-    http {
-        access_log access.log;
-        client_body_temp_path body;
-        proxy_temp_path proxy;
-        fastcgi_temp_path fastcgi;
-        uwsgi_temp_path uwsgi;
-        scgi_temp_path scgi;
-        map "$request_method $http_authorization" $is_allowed {
-            "GET Bearer token-that-reads" 1;
-            "~ Bearer token-that-writes$" 1;
+    map "$request_method $http_authorization" $is_allowed {
+        "GET Bearer token-that-reads" 1;
+        "~ Bearer token-that-writes$" 1;
+    }
+    server {
+        listen 127.0.0.1:PORT;
+        root files;
+        if ($is_allowed = "") { return 403; }
+        set $file $uri;
+        if ($request_method = PUT) { rewrite ^ /put last; }
+        location = /put {
+            internal;
+            client_body_in_file_only clean;
+            proxy_method GET;
+            proxy_pass_request_body off;
+            proxy_set_header Content-Length "";
+            proxy_set_header Body $request_body_file;
+            proxy_pass http://unix:HERE/bodies.sock;
+            proxy_store HERE/files$file;
         }
-        server {
-            listen 127.0.0.1:PORT;
-            root files;
-            if ($is_allowed = "") { return 403; }
-            client_max_body_size 0;
-            set $file $uri;
-            if ($request_method = PUT) { rewrite ^ /put last; }
-            location = /put {
-                internal;
-                client_body_in_file_only clean;
-                proxy_method GET;
-                proxy_pass_request_body off;
-                proxy_set_header Content-Length "";
-                proxy_set_header Body $request_body_file;
-                proxy_pass http://unix:HERE/bodies.sock;
-                proxy_store HERE/files$file;
-            }
-        }
-        server {
-            listen unix:HERE/bodies.sock;
-            access_log off;
-            location = /put { alias $http_body; }
-        }
+    }
+    server {
+        listen unix:HERE/bodies.sock;
+        access_log off;
+        location = /put { alias $http_body; }
     }
 "#;
 
-struct Nginx {
-    process: Child,
-    dir: TempDir,
-    url: String,
-}
-
 impl Nginx {
-    fn start() -> Self {
-        let program = tools::installed("nginx");
-        // Another test may take the port between our look and nginx's.
-        for _ in 0..5 {
-            let dir = tempfile::tempdir().unwrap();
-            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-            let configuration = CONFIGURATION
-                .replace("PORT", &port.to_string())
-                .replace("HERE", dir.path().to_str().unwrap());
-            fs::write(dir.path().join("nginx.conf"), configuration).unwrap();
-            let mut command = Command::new(&program);
-            command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(dir.path());
-            let process = command.stderr(Stdio::null()).spawn().unwrap();
-            let mut nginx = Self { process, dir, url: format!("http://127.0.0.1:{port}/team/") };
-            while nginx.process.try_wait().unwrap().is_none() {
-                // It writes this once it listens.
-                if nginx.dir.path().join("nginx.pid").exists() {
-                    return nginx;
-                }
-                thread::sleep(Duration::from_millis(10));
-            }
-        }
-        panic!("{} does not start", program.display());
-    }
-
     /// A machine that has built nothing yet.
     fn machine(&self, token: &str) -> Project {
-        machine(&self.url).with_env("GPUKILN_REMOTE_CACHE_TOKEN", token)
+        let url = format!("http://127.0.0.1:{}/team/", self.port);
+        machine(&url).with_env("GPUKILN_REMOTE_CACHE_TOKEN", token)
     }
 
     fn files(&self, shelf: &str) -> Vec<PathBuf> {
         let files = fs::read_dir(self.dir.path().join("files/team").join(shelf));
         files.into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
-    }
-
-    fn requests(&self) -> String {
-        fs::read_to_string(self.dir.path().join("access.log")).unwrap()
-    }
-}
-
-impl Drop for Nginx {
-    fn drop(&mut self) {
-        _ = self.process.kill();
-        _ = self.process.wait();
     }
 }
 
@@ -157,7 +101,7 @@ fn check(machine: &Project, flags: &str, answer: &str, warning: Option<&str>) ->
 
 #[test]
 fn one_machines_work_serves_the_others() {
-    let nginx = Nginx::start();
+    let nginx = Nginx::start(CONFIGURATION);
     let first = nginx.machine(WRITER);
     assert_eq!(check(&first, "", "42", None), STEPS);
     assert_eq!(nginx.files("ac").len(), STEPS);
@@ -189,8 +133,47 @@ fn one_machines_work_serves_the_others() {
 }
 
 #[test]
+fn entries_are_bazels_messages_and_a_file_is_uploaded_once() {
+    let nginx = Nginx::start(CONFIGURATION);
+    // Each flag makes other entries for the same files.
+    for flag in ["-DONE", "-DTWO"] {
+        let compiles = format!("cc {flag} -c answer.c; cc {flag} -DMORE -c answer.c");
+        nginx.machine(WRITER).gpukiln(&format!("exec -- sh -ec '{compiles}'")).ok();
+    }
+    let entries = nginx.files("ac");
+    assert_eq!(entries.len(), 4);
+    for entry in entries {
+        let result = ActionResult::decode(&fs::read(entry).unwrap()[..]).unwrap();
+        assert!(result.output_files.len() > 1);
+        // What bazel-remote checks.
+        for file in result.output_files {
+            let digest = file.digest.unwrap();
+            let stored = fs::read(nginx.dir.path().join("files/team/cas").join(&digest.hash));
+            assert_eq!(stored.unwrap_or_default().len() as i64, digest.size_bytes);
+            assert!(!file.path.is_empty() && !file.path.starts_with('/'));
+        }
+    }
+    assert_eq!(nginx.requests().matches("PUT /team/cas/").count(), nginx.files("cas").len());
+}
+
+#[test]
+fn a_busy_server_is_asked_again_after_a_wait() {
+    for status in [429, 503] {
+        let limit = format!(
+            "limit_req_zone $server_port zone=all:32k rate=20r/s; limit_req_status {status};"
+        );
+        let limited = CONFIGURATION.replace("root files;", "root files; limit_req zone=all;");
+        let nginx = Nginx::start(&(limit + &limited));
+        let patient = |token| nginx.machine(token).with_env("GPUKILN_REMOTE_CACHE_TIMEOUT", "120");
+        assert_eq!(check(&patient(WRITER), "", "42", None), STEPS);
+        assert_eq!(check(&patient(READER), "", "42", None), 0);
+        assert!(nginx.requests().contains(&format!("\" {status} ")));
+    }
+}
+
+#[test]
 fn another_build_system_shares_its_compiles_too() {
-    let nginx = Nginx::start();
+    let nginx = Nginx::start(CONFIGURATION);
     // The second compile reaches the pool through the launcher.
     let exec = r#"exec --json -- sh -ec 'cc -c main.c; "$0" launch /usr/bin/cc -c answer.c'"#;
     for (token, field) in [(WRITER, "ran"), (READER, "cached")] {
@@ -201,7 +184,7 @@ fn another_build_system_shares_its_compiles_too() {
 
 #[test]
 fn only_those_who_may_write_do() {
-    let nginx = Nginx::start();
+    let nginx = Nginx::start(CONFIGURATION);
     let pull_request = || nginx.machine(WRITER).with_env("GPUKILN_REMOTE_CACHE_READ_ONLY", "1");
     assert_eq!(check(&pull_request(), "", "42", None), STEPS);
     assert!(nginx.requests().contains("GET /team/ac/") && !nginx.requests().contains("PUT"));
@@ -216,7 +199,7 @@ fn only_those_who_may_write_do() {
 
 #[test]
 fn what_a_server_gets_wrong_is_built_here_and_mended() {
-    let nginx = Nginx::start();
+    let nginx = Nginx::start(CONFIGURATION);
     check(&nginx.machine(WRITER), "", "42", None);
     let flip_a_byte = |path: &Path| {
         let mut bytes = fs::read(path).unwrap();
@@ -285,6 +268,9 @@ fn a_dead_slow_or_senseless_server_is_asked_once() {
     check_server("is too slow", |stream| _ = std::io::copy(stream, &mut std::io::sink()));
     check_server("is too slow", |stream| send_without_end(stream, b"x", Duration::from_millis(50)));
     check_server("fails its hash", |stream| send_without_end(stream, &[0; 65536], Duration::ZERO));
+    check_server("is full or too busy (429", |stream| {
+        _ = stream.write_all(b"HTTP/1.1 429 Later\r\nRetry-After: 3600\r\n\r\n");
+    });
     check_server("answers 500", |stream| _ = stream.write_all(b"HTTP/1.1 500 No\r\n\r\n"));
     check_server("answers 302", |stream| {
         _ = stream.write_all(b"HTTP/1.1 302 Found\r\nLocation: /elsewhere\r\n\r\n");

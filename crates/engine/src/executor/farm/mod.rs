@@ -4,15 +4,15 @@
 //! error reads as it always does, and a bad worker cannot fail a build.
 
 mod journey;
+mod lanes;
 mod merkle;
 mod scout;
 mod trial_run;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use camino::Utf8Path;
 use gpukiln_base::process::POLL;
@@ -20,19 +20,20 @@ use gpukiln_base::temporary::Draft;
 use gpukiln_base::{Env, Error, Event, Result, Scratch, files};
 
 use self::journey::{Courier, Return};
+use self::lanes::{Lane, Lanes};
 use self::merkle::read_receipt;
 pub use self::trial_run::{FarmTrial, try_farm};
 use super::{Execution, Executor, Farming, LocalExecutor, Request, Slot, Usage, trouble};
-use crate::parcel::{self, Packer};
-use crate::remote::{Endpoint, Fault, Grpc, Stage};
+use crate::parcel::{self, Packer, Parcel};
+use crate::remote::{Endpoint, Fault, Grpc};
 use crate::step::Action;
 
-/// A step that has been in the server's queue for this long may be taken back by an idle job.
-const GRACE: Duration = Duration::from_secs(2);
 /// After this many steps that it mishandled, a server gets no more.
 const MOST_BUNGLES: usize = 3;
 /// A server that runs none of our steps for this many times its timeout is taken to have no worker.
 const IDLE_TIMEOUTS: u32 = 8;
+/// A step that takes this many times the timeout is taken to hang.
+const HANG_TIMEOUTS: u32 = 240;
 const UNSTARTED: &str = "starts none of our steps: it is full, or has no worker for their platform";
 const RUN_HERE: &str = "steps run on this machine";
 
@@ -40,27 +41,14 @@ pub struct Farm {
     local: Arc<LocalExecutor>,
     courier: Courier,
     options: Farming,
-    /// For each step that may be there at once, whether one is.
-    lanes: Mutex<Vec<bool>>,
+    lanes: Lanes,
     is_given_up: AtomicBool,
     bungles: AtomicUsize,
-    /// When a worker was last known to have a step of ours.
-    last_work: Mutex<Option<Instant>>,
-    taken_back: AtomicUsize,
+    has_taken_back: AtomicBool,
 }
 
-/// The right to have one step at the server.
-struct Lane<'a>(&'a Farm, usize);
-
-impl Drop for Lane<'_> {
-    fn drop(&mut self) {
-        self.0.lanes.lock().unwrap()[self.1] = false;
-    }
-}
-
-/// What has come of trying to run a command there.
-enum Verdict<'a> {
-    Done(Box<Execution>),
+/// Why a command has no result from there.
+enum Setback<'a> {
     /// This job of ours is idle, and will do it sooner.
     TakenBack(Slot<'a>),
     /// It cannot travel, for this reason.
@@ -68,6 +56,13 @@ enum Verdict<'a> {
     /// It failed there, and this is the first thing that it said.
     Failed(String),
     Unwanted,
+    Fault(Fault),
+}
+
+impl<T: Into<Fault>> From<T> for Setback<'_> {
+    fn from(fault: T) -> Self {
+        Self::Fault(fault.into())
+    }
 }
 
 impl Executor for Farm {
@@ -84,13 +79,13 @@ impl Executor for Farm {
             return self.local.execute(request);
         };
         match self.try_there(packer, request) {
-            Ok(Verdict::Done(run)) => return Ok(*run),
-            Ok(Verdict::TakenBack(slot)) => return self.local.execute_in(slot, request),
-            Ok(Verdict::Failed(words)) => return self.try_again_here(request, &words),
-            Ok(Verdict::Homebound(why)) => observer
+            Ok(run) => return Ok(run),
+            Err(Setback::TakenBack(slot)) => return self.local.execute_in(slot, request),
+            Err(Setback::Failed(words)) => return self.try_again_here(request, &words),
+            Err(Setback::Homebound(why)) => observer
                 .notify(Event::Detail(&format!("{} runs on this machine: {why}", step.subject))),
-            Ok(Verdict::Unwanted) => {}
-            Err(fault) => self.suffer(&fault),
+            Err(Setback::Unwanted) => {}
+            Err(Setback::Fault(fault)) => self.suffer(&fault),
         }
         if request.crew.is_open() { self.local.execute(request) } else { Err(Error::interrupted()) }
     }
@@ -113,7 +108,7 @@ impl Executor for Farm {
     }
 
     fn settle(&self) {
-        if self.taken_back.load(Relaxed) > 0 && self.last_work.lock().unwrap().is_none() {
+        if self.has_taken_back.load(Relaxed) && !self.lanes.has_seen_work() {
             self.courier.server.complain(&Fault::Bungled(UNSTARTED.into()), RUN_HERE);
         }
     }
@@ -132,11 +127,10 @@ impl Farm {
             local: local.clone(),
             courier: Courier::new(env, &local.probes, server, grpc, is_afresh)?,
             options,
-            lanes: Mutex::new(vec![false; options.jobs]),
+            lanes: Lanes::new(options.jobs),
             is_given_up: false.into(),
             bungles: 0.into(),
-            last_work: Mutex::default(),
-            taken_back: 0.into(),
+            has_taken_back: false.into(),
         })
     }
 
@@ -144,96 +138,105 @@ impl Farm {
         !self.is_given_up.load(Relaxed) && !self.courier.server.is_lost()
     }
 
-    fn try_there(&self, packer: &dyn Packer, request: &Request<'_>) -> Result<Verdict<'_>, Fault> {
-        let Request { step, site, habits, crew, .. } = request;
-        let (roots, command) = (site.roots, site.command);
-        self.courier.check()?;
-        // To help with such a step, we would have to download what it needs.
-        let is_fed_there = step.inputs.iter().any(|it| parcel::file_behind(it) != *it);
-        let idle_job =
-            || (self.options.has_local_help && !is_fed_there).then(|| self.local.pool.spare())?;
-        let is_wanted = || crew.is_open() && self.is_open();
-        let lane = loop {
-            if !is_wanted() {
-                return Ok(Verdict::Unwanted);
-            } else if let Some(lane) = self.free_lane() {
-                break lane;
-            } else if let Some(slot) = idle_job() {
-                return Ok(Verdict::TakenBack(slot));
-            }
-            thread::sleep(POLL);
-        };
+    /// Whether the command is still to run there.
+    fn is_wanted(&self, request: &Request<'_>) -> bool {
+        request.crew.is_open() && self.is_open()
+    }
 
+    fn idle_job(&self, request: &Request<'_>) -> Option<Slot<'_>> {
+        // To help with such a step, we would have to download what it needs.
+        let is_fed_there = request.step.inputs.iter().any(|it| parcel::file_behind(it) != *it);
+        (self.options.has_local_help && !is_fed_there).then(|| self.local.pool.spare())?
+    }
+
+    fn try_there(
+        &self,
+        packer: &dyn Packer,
+        request: &Request<'_>,
+    ) -> Result<Execution, Setback<'_>> {
+        let (step, roots, command) = (request.step, request.site.roots, request.site.command);
+        self.courier.check()?;
+        let mut lane = self.wait_for_lane(request)?;
         let (start, scratch) = (self.local.clock.elapsed(), Scratch::new()?);
         // What an earlier run left must not pass for this run's work.
         step.outputs.iter().chain(&command.depfile).try_for_each(|path| roots.clear(path))?;
-        let (parcel, trace) = match scout::pack(&self.local, packer, request, &scratch) {
-            Ok(packed) => packed,
-            Err(why) => return Ok(Verdict::Homebound(why)),
-        };
+        let (parcel, trace) =
+            scout::pack(&self.local, packer, request, &scratch).map_err(Setback::Homebound)?;
         let packing = self.local.clock.elapsed() - start;
-
-        let (mut helper, mut queued_at, mut is_stuck) = (None, None, false);
-        let mut stays = |stage| {
-            if stage == Stage::Running {
-                *self.last_work.lock().unwrap() = Some(Instant::now());
-            }
-            queued_at = (stage == Stage::Queued).then(|| queued_at.unwrap_or_else(Instant::now));
-            if let Some(since) = queued_at.filter(|since| since.elapsed() > GRACE) {
-                let last_work = self.last_work.lock().unwrap().unwrap_or(since).max(since);
-                is_stuck = last_work.elapsed() > self.courier.grpc.timeout() * IDLE_TIMEOUTS;
-                helper = idle_job();
-            }
-            is_wanted() && helper.is_none() && !is_stuck
-        };
-        let relayed = Vec::from_iter(command.relayed.iter().map(|it| roots.absolute(it)));
-        (request.on_away)(true);
-        let returned = self.courier.run(&parcel, &relayed, &scratch, lane.1, &mut stays);
-        (request.on_away)(false);
-        let Some(Return { status, stdout, stderr, left, mut trip }) = returned? else {
-            self.taken_back.fetch_add(helper.is_some().into(), Relaxed);
-            return match helper {
-                Some(slot) => Ok(Verdict::TakenBack(slot)),
-                None if is_stuck => Err(Fault::Unfit(UNSTARTED.into())),
-                None => Ok(Verdict::Unwanted),
-            };
-        };
-        *self.last_work.lock().unwrap() = Some(Instant::now());
+        let Return { status, stdout, stderr, left, mut trip } =
+            self.dispatch(&parcel, request, &scratch, &mut lane)?;
 
         let (output, said) = match command.stdout {
             Some(_) => (stdout, stderr),
             None => (vec![], [stdout, stderr].concat()),
         };
         let log = String::from_utf8_lossy(&said).into_owned();
-        if status != 0 || trouble::sign_in(&log, habits).is_some() {
+        if status != 0 || trouble::sign_in(&log, request.habits).is_some() {
             let first = log.lines().next().map(String::from);
-            return Ok(Verdict::Failed(first.unwrap_or(format!("exit status {status}"))));
+            return Err(Setback::Failed(first.unwrap_or(format!("exit status {status}"))));
         }
-        let log = match (parcel.accept)(log, &scratch) {
-            Ok(log) => roots.to_real(&log).into(),
-            Err(why) => return Ok(Verdict::Homebound(why)),
-        };
+        let log = (parcel.accept)(log, &scratch).map_err(Setback::Homebound)?;
         journey::unpack(&parcel, &scratch, &left)?;
         if let Some(path) = &command.stdout {
             files::replace(&roots.absolute(path), &mut &output[..], false)?;
         }
         trip.packing += packing;
         let time = self.local.clock.elapsed() - start;
-        Ok(Verdict::Done(Box::new(Execution {
-            log,
+        Ok(Execution {
+            log: roots.to_real(&log).into(),
             trace,
             scratch: command.depfile.iter().map(|path| roots.absolute(path)).collect(),
-            usage: Usage { start, time, lane: lane.1, peak_memory: 0, trip: Some(trip) },
+            usage: Usage { start, time, lane: lane.number, peak_memory: 0, trip: Some(trip) },
             has_receipts: !left.is_empty(),
             ..Execution::default()
-        })))
+        })
     }
 
-    fn free_lane(&self) -> Option<Lane<'_>> {
-        let mut lanes = self.lanes.lock().unwrap();
-        let free = lanes.iter().position(|is_taken| !is_taken)?;
-        lanes[free] = true;
-        Some(Lane(self, free))
+    fn wait_for_lane(&self, request: &Request<'_>) -> Result<Lane<'_>, Setback<'_>> {
+        while self.is_wanted(request) {
+            if let Some(lane) = self.lanes.try_take() {
+                return Ok(lane);
+            } else if let Some(slot) = self.idle_job(request) {
+                return Err(Setback::TakenBack(slot));
+            }
+            thread::sleep(POLL);
+        }
+        Err(Setback::Unwanted)
+    }
+
+    /// The outputs come into `folder`.
+    fn dispatch(
+        &self,
+        parcel: &Parcel,
+        request: &Request<'_>,
+        folder: &Utf8Path,
+        lane: &mut Lane<'_>,
+    ) -> Result<Return, Setback<'_>> {
+        let (site, number, timeout) = (request.site, lane.number, self.courier.grpc.timeout());
+        let mut setback = None;
+        let mut stays = |stage| {
+            lane.observe(stage);
+            setback = if !self.is_wanted(request) {
+                Some(Setback::Unwanted)
+            } else if lane.neglect() > timeout * IDLE_TIMEOUTS {
+                Some(Fault::Unfit(UNSTARTED.into()).into())
+            } else if lane.time_there() > timeout * HANG_TIMEOUTS {
+                Some(Fault::Bungled(format!("does not finish {}", request.step.subject)).into())
+            } else {
+                lane.is_waiting().then(|| self.idle_job(request)).flatten().map(Setback::TakenBack)
+            };
+            setback.is_none()
+        };
+        let relayed = Vec::from_iter(site.command.relayed.iter().map(|it| site.roots.absolute(it)));
+        (request.on_away)(true);
+        let returned = self.courier.run(parcel, &relayed, folder, number, &mut stays);
+        (request.on_away)(false);
+        if matches!(setback, Some(Setback::TakenBack(_))) {
+            self.has_taken_back.store(true, Relaxed);
+        }
+        let back = returned?.ok_or_else(|| setback.unwrap_or(Setback::Unwanted))?;
+        lane.finish(back.trip.queued);
+        Ok(back)
     }
 
     /// Finds out whose fault it was that a command failed there with these `words`.

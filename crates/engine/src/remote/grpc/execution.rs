@@ -9,10 +9,9 @@ use bazel_remote_apis::google::longrunning::operation::Result as Outcome;
 use bazel_remote_apis::google::longrunning::operations_client::OperationsClient;
 use bazel_remote_apis::google::longrunning::{CancelOperationRequest, Operation};
 use prost::Message;
-use tonic::transport::Channel;
 use tonic::{Code, Status};
 
-use super::{Grpc, Pulse, status_of};
+use super::{Channel, Grpc, Pulse, status_of};
 use crate::remote::api::execution_client::ExecutionClient;
 use crate::remote::{BlobId, Fault, api};
 
@@ -33,7 +32,7 @@ pub enum Stage {
 
 pub enum Ending {
     Ran(Box<api::ActionResult>),
-    /// The server has evicted something that it needs, or has no worker for it, as it says here.
+    /// It did not run, as the server says here, perhaps for want of an input that was evicted.
     Unready(String),
     Withdrawn,
 }
@@ -124,9 +123,9 @@ impl Grpc {
                 Code::Internal | Code::DeadlineExceeded | Code::Cancelled | Code::Unknown
                     if status.source().is_none() =>
                 {
-                    // Proxies end a quiet stream in these ways.
+                    // Proxies end a quiet stream in these ways, and BuildBox says so of a missing input.
                     if progress.name.borrow().is_none() || !backoff.pause(None) {
-                        return Err(Fault::Bungled(format!("could not run a step ({answer})")));
+                        return Ok(Ending::Unready(answer));
                     }
                 }
                 _ => self.bear(&status, &mut backoff)?,

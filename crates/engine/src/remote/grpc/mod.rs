@@ -16,10 +16,13 @@ use prost::Message;
 use rustc_hash::FxHashMap;
 use tokio::runtime::{self, Runtime};
 use tokio::sync::Semaphore;
+use tonic::body::Body;
+use tonic::codegen::http::Response;
 use tonic::metadata::{MetadataMap, MetadataValue};
-use tonic::transport::{self, Certificate, Channel, ClientTlsConfig, Identity};
+use tonic::transport::{self, Certificate, ClientTlsConfig, Identity};
 use tonic::{Code, Extensions, Request, Status};
 use tonic_types::StatusExt;
+use tower::util::MapResponse;
 
 pub use self::execution::{Ending, Stage};
 use super::api::capabilities_client::CapabilitiesClient;
@@ -34,6 +37,8 @@ const TRANSFERS_AT_ONCE: usize = 8;
 const CONNECTION_TRIES: u32 = 5;
 /// Enough to keep a fast wire full across an ocean.
 const WINDOW: u32 = 16 << 20;
+
+type Channel = MapResponse<transport::Channel, fn(Response<Body>) -> Response<Body>>;
 
 pub struct Grpc {
     settings: Settings,
@@ -259,7 +264,11 @@ impl Grpc {
             }
             endpoint = endpoint.tls_config(tls)?;
         }
-        Ok(endpoint.connect_lazy())
+        // A proxy's error page would be read as a message, and hide the status that it came with.
+        let drop_page = |it: Response<Body>| {
+            if it.status().is_success() { it } else { it.map(|_| Body::empty()) }
+        };
+        Ok(MapResponse::new(endpoint.connect_lazy(), drop_page))
     }
 }
 
