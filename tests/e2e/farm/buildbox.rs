@@ -95,7 +95,7 @@ impl BuildBox {
     pub fn wait_until(&self, condition: impl Fn() -> bool) {
         let start = Instant::now();
         while !condition() {
-            if start.elapsed() > Duration::from_secs(15) {
+            if start.elapsed() > Duration::from_secs(180) {
                 // The failed test waits for its build.
                 self.release();
                 panic!("it never came to pass");

@@ -22,24 +22,30 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// Has gpukiln install its peers, as the tools of an empty project.
     pub fn new() -> Result<Self> {
-        let mut bench = Self {
+        Ok(Self {
             scratch: tempfile::tempdir()?,
             programs: [("gpukiln", env!("CARGO_BIN_EXE_gpukiln").into())].into(),
             path: "/usr/bin:/bin".into(),
             jobs: std::thread::available_parallelism()?.get(),
-        };
-        let dir = bench.folder("tools")?;
+        })
+    }
+
+    /// Has gpukiln install a program from conda-forge, as the tool of an empty project.
+    pub fn install(&self, package: &str, program: &str) -> Result<Utf8PathBuf> {
+        let dir = self.folder("tools")?;
         write(&dir.join("gpukiln.toml"), "[project]\nname = \"peers\"\n")?;
+        let recipe = format!("tool = true\npackages = [\"{package}\"]\nprogram = \"{program}\"\n");
+        write(&dir.join(format!("recipes/deps/{program}.toml")), &recipe)?;
+        let mut find = self.command("gpukiln", &dir);
+        find.args(["exec", "--target", "linux-gcc", "--with", program, "--"]);
+        find.args(["sh", "-c", "command -v \"$0\"", program]);
+        Ok(stdout(&mut find)?.trim().into())
+    }
+
+    pub fn add_peers(&mut self) -> Result<()> {
         for tool in PEER_TOOLS {
-            let recipe = format!("tool = true\npackages = [\"{tool}\"]\nprogram = \"{tool}\"\n");
-            write(&dir.join(format!("recipes/deps/{tool}.toml")), &recipe)?;
-            let mut find = bench.command("gpukiln", &dir);
-            find.args(["exec", "--target", "linux-gcc", "--with", tool, "--"]);
-            find.args(["sh", "-c", "command -v \"$0\"", tool]);
-            let program = Utf8PathBuf::from(stdout(&mut find)?.trim());
-            bench.add(tool, program)?;
+            self.add(tool, self.install(tool, tool)?)?;
         }
         // conda-forge's is years older. Cargo builds it again only for a new release.
         let root = Utf8Path::new(env!("CARGO_TARGET_TMPDIR")).join("sccache");
@@ -53,8 +59,7 @@ impl Bench {
             root.as_str(),
         ]);
         stdout(&mut install)?;
-        bench.add("sccache", root.join("bin/sccache"))?;
-        Ok(bench)
+        self.add("sccache", root.join("bin/sccache"))
     }
 
     fn add(&mut self, name: &'static str, program: Utf8PathBuf) -> Result<()> {
@@ -150,6 +155,8 @@ pub fn code_flags(argv: &[String]) -> String {
 
 pub struct Cost {
     pub seconds: f64,
+    /// Of the command and all that it started.
+    pub processor_seconds: f64,
     /// The peak resident memory of its largest process.
     pub megabytes: f64,
 }
@@ -171,7 +178,13 @@ pub fn measure(command: &mut Command) -> Result<Cost> {
         eprintln!("{text}");
         return Err(format!("{command:?} failed").into());
     }
-    Ok(Cost { seconds, megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6 })
+    let times =
+        [usage.ru_utime, usage.ru_stime].map(|it| it.tv_sec as f64 + it.tv_usec as f64 / 1e6);
+    Ok(Cost {
+        seconds,
+        processor_seconds: times.iter().sum(),
+        megabytes: usage.ru_maxrss as f64 * 1024.0 / 1e6,
+    })
 }
 
 fn stdout(command: &mut Command) -> Result<String> {

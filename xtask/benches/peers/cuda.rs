@@ -110,7 +110,7 @@ fn day(racer: &Racer<'_>, project: &Project, lock: &Utf8Path) -> Result<Vec<f64>
     [Ok(configure + build), Ok(build)].into_iter().chain(later).collect()
 }
 
-fn edit(file: &Utf8Path, from: &str, to: &str) -> Result<()> {
+pub fn edit(file: &Utf8Path, from: &str, to: &str) -> Result<()> {
     let text = fs::read_to_string(file)?;
     if !text.contains(from) {
         return Err(format!("{file} has no `{from}` to edit").into());

@@ -1,13 +1,16 @@
 //! Times gpukiln beside make and CMake + Ninja, alone and with ccache and sccache, and prints Markdown.
 //!
 //!     cargo bench --bench peers -- [--runs N] [RACE...]
+//!     cargo bench --bench peers -- --simulate TRACE
 
 mod bench;
 mod contender;
 mod cuda;
+mod farm;
 mod many_files;
 mod one_compile;
 mod projects;
+mod simulation;
 
 use std::error::Error;
 
@@ -18,13 +21,14 @@ type Result<T, E = Box<dyn Error>> = std::result::Result<T, E>;
 
 type Race = fn(&Bench, usize) -> Result<()>;
 
-const RACES: [(&str, Race); 6] = [
+const RACES: [(&str, Race); 7] = [
     ("cuda", |bench, runs| cuda::run(bench, &TEMPLATES, cuda::WITH_CMAKE, runs)),
     ("make", |bench, runs| cuda::run(bench, &TEMPLATES, cuda::WITH_MAKE, runs)),
     ("switches", |bench, runs| cuda::run(bench, &TEMPLATES, cuda::SWITCHES, runs)),
     ("host-code", |bench, runs| cuda::run(bench, &MUCH_HOST_CODE, cuda::WITH_CMAKE, runs)),
     ("one-compile", one_compile::run),
     ("many-files", |bench, _| many_files::run(bench)),
+    ("farm", farm::run),
 ];
 
 fn main() -> Result<()> {
@@ -33,6 +37,9 @@ fn main() -> Result<()> {
     while let Some(arg) = args.next() {
         match arg.as_str() {
             "--runs" => runs = args.next().ok_or("--runs needs a number")?.parse()?,
+            "--simulate" => {
+                return simulation::run(&args.next().ok_or("--simulate needs a trace")?);
+            }
             name if names.contains(&name) => chosen.push(arg),
             "--bench" => {}
             _ => return Err(format!("`{arg}` is neither --runs N nor one of {names:?}").into()),
@@ -42,7 +49,10 @@ fn main() -> Result<()> {
         return Err("--runs must be at least 1".into());
     }
 
-    let bench = Bench::new()?;
+    let mut bench = Bench::new()?;
+    if chosen != ["farm"] {
+        bench.add_peers()?;
+    }
     println!("{}\n", bench.describe()?);
     for (name, race) in RACES {
         if chosen.is_empty() || chosen.iter().any(|it| it == name) {

@@ -1,14 +1,14 @@
 //! Walks the graph: passes over what is up to date, and starts the rest, longest path first.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
 
 use gpukiln_base::process::{self, POLL};
 use gpukiln_base::{Error, ErrorKind, Event, Outcome, Result};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::bundle::Bundle;
 use super::done::Done;
@@ -19,7 +19,7 @@ use crate::ledger::Signature;
 use crate::step::{Graph, Step};
 
 enum Message {
-    Finished(usize, Result<Done>),
+    Finished(usize, Box<Result<Done>>),
     /// A step waits for an equal one or for a server, and another may have its place meanwhile.
     Idle(bool),
 }
@@ -33,6 +33,8 @@ struct Schedule<'a> {
     ready: Vec<usize>,
     finished: usize,
     report: Report,
+    /// For each step that has been redone, its place in the report.
+    reported: FxHashMap<usize, usize>,
     /// Diagnostics that have been shown, each with the unit that printed it.
     shown: FxHashSet<(&'a str, String)>,
     failures: Vec<(&'a Step, Error)>,
@@ -54,6 +56,7 @@ pub fn run(
         ready,
         finished: 0,
         report: Report::default(),
+        reported: FxHashMap::default(),
         shown: FxHashSet::default(),
         failures: vec![],
     };
@@ -101,7 +104,7 @@ pub fn run(
                         .unwrap_or_else(|_| {
                             Err(Error::failed(format!("a bug in gpukiln stopped `{}`", step.id)))
                         });
-                    _ = sender.send(Message::Finished(index, result));
+                    _ = sender.send(Message::Finished(index, result.into()));
                 });
             }
             if started == 0 {
@@ -128,7 +131,7 @@ pub fn run(
                     if result.is_err() && !runner.keeps_going {
                         crew.close();
                     }
-                    schedule.finish(index, result);
+                    schedule.finish(index, *result);
                 }
             }
         }
@@ -197,8 +200,21 @@ impl<'a> Schedule<'a> {
         });
 
         self.job.ledger.record(&step.id, done.take_record(step));
-        self.report.timings.push(Timing::of(step, done));
+        self.reported.insert(index, self.report.timings.len());
+        self.report
+            .timings
+            .push(Timing { needs: self.commands_before(index), ..Timing::of(step, done) });
         self.release(index);
+    }
+
+    /// See [`Timing::needs`].
+    fn commands_before(&self, index: usize) -> Vec<usize> {
+        let redone = self.graph.needs[index].iter().filter_map(|need| self.reported.get(need));
+        let commands = redone.flat_map(|place| match &self.report.timings[*place] {
+            timing if timing.outcome == Outcome::Ran => std::slice::from_ref(place),
+            timing => &timing.needs,
+        });
+        BTreeSet::from_iter(commands.copied()).into_iter().collect()
     }
 
     /// The first failure, with the logs of all that failed beside it.

@@ -37,6 +37,8 @@ pub struct Timing {
     pub peak_memory: u64,
     /// Set if it ran on another machine.
     pub trip: Option<Trip>,
+    /// The commands that it had to wait for, directly or through other work, by their places in the report.
+    pub(super) needs: Vec<usize>,
 }
 
 impl Timing {
@@ -44,11 +46,25 @@ impl Timing {
         let Done { outcome, log, doubt, start, time, lane, peak_memory, trip, .. } = done;
         let (id, subject) = (step.id.clone(), step.subject.clone());
         let (verb, unit) = (step.verb, step.unit.as_deref().map(str::to_owned));
-        Self { id, verb, subject, unit, outcome, log, doubt, start, time, lane, peak_memory, trip }
+        Self {
+            id,
+            verb,
+            subject,
+            unit,
+            outcome,
+            log,
+            doubt,
+            start,
+            time,
+            lane,
+            peak_memory,
+            trip,
+            needs: vec![],
+        }
     }
 
     /// One for the step, and within it one for each leg of its trip.
-    fn events(&self) -> Vec<Value> {
+    fn events(&self, all: &[Self]) -> Vec<Value> {
         let event = |name: &str, category: &str, start: Duration, time: Duration, args: Value| {
             json!({
                 "name": name, "cat": category, "ph": "X", "args": args,
@@ -56,7 +72,8 @@ impl Timing {
                 "ts": start.as_micros() as u64, "dur": time.as_micros() as u64,
             })
         };
-        let args = json!({ "step": self.id, "peak_memory": self.peak_memory });
+        let needs = Vec::from_iter(self.needs.iter().map(|&need| &all[need].id));
+        let args = json!({ "step": self.id, "needs": needs, "peak_memory": self.peak_memory });
         let mut events = vec![event(&self.subject, self.verb, self.start, self.time, args)];
         let Some(trip) = self.trip else { return events };
         let mut start = self.start;
@@ -117,6 +134,6 @@ impl Report {
     /// are a second process.
     pub fn trace(&self) -> Value {
         let ran = self.timings.iter().filter(|timing| timing.outcome == Outcome::Ran);
-        json!({ "displayTimeUnit": "ms", "traceEvents": Vec::from_iter(ran.flat_map(Timing::events)) })
+        json!({ "displayTimeUnit": "ms", "traceEvents": Vec::from_iter(ran.flat_map(|it| it.events(&self.timings))) })
     }
 }
