@@ -73,8 +73,12 @@ impl BuildBox {
         fs::write(self.dir.path().join(switch), "").unwrap();
     }
 
+    pub fn unset(&self, switch: &str) {
+        _ = fs::remove_file(self.dir.path().join(switch));
+    }
+
     pub fn release(&self) {
-        _ = fs::remove_file(self.dir.path().join("hold"));
+        self.unset("hold");
     }
 
     /// The process of each command that a worker has begun.

@@ -102,3 +102,14 @@ fn tests_and_matrices_use_the_server_and_repro_does_not() {
         assert_eq!(server.started().len(), started, "{command}");
     }
 }
+
+#[test]
+fn another_build_is_told_to_start_enough_compiles() {
+    let project = three_files(1).with_env("MAX_JOBS", "3").with_env("GPUKILN_REMOTE_JOBS", "");
+    let told = |script: &str| {
+        project.sh(&format!("{script} -j2 -- printenv CMAKE_BUILD_PARALLEL_LEVEL MAX_JOBS")).stdout
+    };
+    assert_eq!(told("$GPUKILN exec"), "66\n3\n");
+    assert_eq!(told("ulimit -n 256; $GPUKILN exec --remote-jobs 1000"), "34\n3\n");
+    assert_eq!(told("$GPUKILN exec --offline"), "3\n");
+}

@@ -118,6 +118,13 @@ fn a_bad_worker_cannot_fail_a_build() {
     let project = three_files(server.port);
     assert_eq!(check(&project, "", Some("which works here (the worker is on fire)")), 0);
     project.gpukiln("doctor").ok().says(&["cannot run this machine's programs", "on fire"]);
+
+    // The server has kept those failures.
+    server.unset("broken");
+    project.sh("rm -r target $GPUKILN_CACHE_DIR").ok();
+    let empty = buildbox(0);
+    let project = project.with_env("GPUKILN_REMOTE_CACHE", super::address(empty.port));
+    assert_eq!(check(&project, "", None), 3);
 }
 
 #[test]

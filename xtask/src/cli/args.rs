@@ -10,6 +10,8 @@ use gpukiln_compilers::{ArchChoice, Profile};
 use gpukiln_engine::Farming;
 use gpukiln_project::Selection;
 
+const REMOTE_JOBS: usize = 64;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Shared options")]
 pub struct Shared {
@@ -46,15 +48,9 @@ pub struct Shared {
     pub jobs: Option<NonZeroUsize>,
 
     /// How many steps to have at GPUKILN_REMOTE_EXECUTOR at once
-    #[arg(
-        long,
-        global = true,
-        env = "GPUKILN_REMOTE_JOBS",
-        value_name = "N",
-        default_value_t = 64
-    )]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=1000))]
-    remote_jobs: u16,
+    #[arg(long, global = true, env = "GPUKILN_REMOTE_JOBS", value_name = "N")]
+    #[arg(default_value_t = REMOTE_JOBS, value_parser = remote_jobs)]
+    remote_jobs: usize,
 
     /// Leave a step to the remote executor even while it waits there and this machine is idle
     #[arg(long, global = true, env = "GPUKILN_NO_LOCAL_HELP", value_parser = FalseyValueParser::new())]
@@ -95,7 +91,7 @@ pub struct Shared {
 
 impl Shared {
     pub fn farming(&self) -> Farming {
-        Farming { jobs: self.remote_jobs.into(), has_local_help: !self.no_local_help }
+        Farming { jobs: self.remote_jobs, has_local_help: !self.no_local_help }
     }
 
     pub fn shortcuts(&self) -> Shortcuts {
@@ -115,4 +111,10 @@ impl Shared {
             ..Selection::default()
         }
     }
+}
+
+fn remote_jobs(text: &str) -> Result<usize, &'static str> {
+    // A CI service leaves a variable empty that has no value.
+    let jobs = if text.is_empty() { Some(REMOTE_JOBS) } else { text.parse().ok() };
+    jobs.filter(|jobs| (1..=1000).contains(jobs)).ok_or("it must be a number from 1 to 1000")
 }

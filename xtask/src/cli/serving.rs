@@ -9,6 +9,9 @@ use gpukiln_toolchains::handoff::{CLIENT, Changes};
 use super::App;
 use super::terminal::Explanations;
 
+/// How `cmake --build` and torch's extensions are told how many compiles to start.
+const JOB_COUNTS: [&str; 2] = ["CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"];
+
 /// `work` gets the build's variables, which then also lead to the pool.
 pub fn serve<T>(
     app: &App,
@@ -27,9 +30,16 @@ pub fn serve<T>(
     } else {
         &[]
     };
+    let runner = &app.runner_in(&context)?;
+    // A farm is kept busy only by a build that starts more compiles than this machine could run.
+    if runner.width() > runner.pool().jobs {
+        for name in JOB_COUNTS.into_iter().filter(|name| context.env.get(name).is_none()) {
+            changes.insert(name.into(), Some(runner.width().to_string()));
+        }
+    }
     let server = Server {
         context: &context,
-        runner: &app.runner_in(&context)?,
+        runner,
         top: &outer.env.cwd,
         shortcuts: app.shared.shortcuts(),
         archs,

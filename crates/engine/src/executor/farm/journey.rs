@@ -88,7 +88,12 @@ impl Courier {
             let waited = lap();
             let result = match ending {
                 Ending::Withdrawn => return Ok(None),
-                Ending::Ran(result) => result,
+                // BuildBox remembers a failure, also one that was the worker's.
+                Ending::Ran { result, is_cached: true } if result.exit_code != 0 && !is_afresh => {
+                    (is_afresh, trip.queued) = (true, trip.queued + waited);
+                    continue;
+                }
+                Ending::Ran { result, .. } => result,
                 Ending::Unready(answer) => {
                     self.server.forget(payloads.iter().map(|payload| payload.id));
                     (complaint, trip.queued) = (answer, trip.queued + waited);

@@ -18,6 +18,7 @@ use camino::Utf8Path;
 use gpukiln_base::process::POLL;
 use gpukiln_base::temporary::Draft;
 use gpukiln_base::{Env, Error, Event, Result, Scratch, files};
+use rustix::process::{Resource, getrlimit};
 
 use self::journey::{Courier, Return};
 use self::lanes::{Lane, Lanes};
@@ -34,6 +35,8 @@ const MOST_BUNGLES: usize = 3;
 const IDLE_TIMEOUTS: u32 = 8;
 /// A step that takes this many times the timeout is taken to hang.
 const HANG_TIMEOUTS: u32 = 240;
+/// How many files a step that is away may have open here.
+const FILES_PER_STEP: u64 = 8;
 const UNSTARTED: &str = "starts none of our steps: it is full, or has no worker for their platform";
 const RUN_HERE: &str = "steps run on this machine";
 
@@ -123,6 +126,9 @@ impl Farm {
         options: Farming,
         is_afresh: bool,
     ) -> Result<Self> {
+        let room = getrlimit(Resource::Nofile).current.map(|files| files / FILES_PER_STEP);
+        let room = room.and_then(|it| usize::try_from(it).ok()).unwrap_or(usize::MAX);
+        let options = Farming { jobs: options.jobs.min(room).max(1), ..options };
         Ok(Self {
             local: local.clone(),
             courier: Courier::new(env, &local.probes, server, grpc, is_afresh)?,

@@ -31,7 +31,10 @@ pub enum Stage {
 }
 
 pub enum Ending {
-    Ran(Box<api::ActionResult>),
+    Ran {
+        result: Box<api::ActionResult>,
+        is_cached: bool,
+    },
     /// It did not run, as the server says here, perhaps for want of an input that was evicted.
     Unready(String),
     Withdrawn,
@@ -100,7 +103,7 @@ impl Grpc {
             };
             let status = match ended {
                 Ok(operation) => match conclude(operation)? {
-                    Ok(result) => return Ok(Ending::Ran(result)),
+                    Ok(ran) => return Ok(ran),
                     Err(status) => {
                         progress.name.take();
                         status
@@ -170,7 +173,7 @@ fn stage_of(operation: &Operation) -> Stage {
 }
 
 /// The result of an operation that is done, or why the action did not run to its end.
-fn conclude(operation: Operation) -> Result<Result<Box<api::ActionResult>, Status>, Fault> {
+fn conclude(operation: Operation) -> Result<Result<Ending, Status>, Fault> {
     let response = match operation.result {
         Some(Outcome::Response(any)) => api::ExecuteResponse::decode(&any.value[..]).ok(),
         Some(Outcome::Error(status)) => return status_of(&status).map(Err).ok_or(Fault::Damaged),
@@ -179,6 +182,9 @@ fn conclude(operation: Operation) -> Result<Result<Box<api::ActionResult>, Statu
     let response = response.ok_or(Fault::Damaged)?;
     match response.status.as_ref().and_then(status_of) {
         Some(status) => Ok(Err(status)),
-        None => response.result.map(|result| Ok(result.into())).ok_or(Fault::Damaged),
+        None => {
+            let result = response.result.ok_or(Fault::Damaged)?.into();
+            Ok(Ok(Ending::Ran { result, is_cached: response.cached_result }))
+        }
     }
 }
