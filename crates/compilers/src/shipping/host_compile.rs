@@ -22,8 +22,8 @@ use crate::options::{Arg, Driver, Goal, Line, Program, Role};
 pub const OBJECT: &str = "__gpukiln_object.o";
 pub const LIST: &str = "__gpukiln_headers";
 
-/// With options that start so, an object or a message holds what differs there, or
-/// headers are found in a way that we do not repeat.
+/// With options that start so, an object or a message holds what differs there, or headers are found
+/// in a way that we do not repeat.
 const HOMEBOUND: &[&str] = &[
     "-flto",
     "-emit-llvm",
