@@ -84,6 +84,11 @@ fn a_cuda_library_has_the_same_bytes_whatever_the_input_root_is() {
             [&["compile:lib.demo:host.cpp.o".to_owned()], &steps[..]].concat()
         );
         assert_eq!(server.started().len(), 7);
+        // Or no other machine could take the results from a cache.
+        there.gpukiln(&format!("{build} --inputs inputs.json")).ok();
+        let inputs: serde_json::Value = serde_json::from_str(&there.read("inputs.json")).unwrap();
+        let read = remote(&output).into_iter().flat_map(|id| strings(&inputs[id]["read"]));
+        assert_eq!(Vec::from_iter(read.filter(|it| it.starts_with('/'))), [""; 0]);
         assert_same(&Tree::read(&here.path("out")), &Tree::read(&there.path("out")), "remotely");
     }
 }

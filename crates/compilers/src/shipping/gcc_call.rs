@@ -68,9 +68,7 @@ fn add_locale(survey: &Survey<'_>, kit: &mut Kit<'_>, env: &mut Variables) -> Ho
         survey.packing.probes.ask(Question { program, args, env: &chosen, stdin: "" }, &[]);
     let file = Utf8Path::new("/usr/lib/locale").join(UTF8_LOCALE);
     if answer.is_ok_and(|it| it.stdout.trim() == "UTF-8") && file.is_file() {
-        // Which machine has which locale is no part of a result.
         let folder = kit.add_data(&file, UTF8_LOCALE)?;
-        kit.questions.pop();
         env.extend([("LOCPATH".into(), folder), ("LC_CTYPE".into(), "C.utf8".into())]);
     }
     Ok(())

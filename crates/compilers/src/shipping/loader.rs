@@ -26,7 +26,7 @@ pub struct Kit<'a> {
     probes: &'a Probes,
     /// Makes glibc's loader list a program's libraries, and not run it.
     listing_env: Variables,
-    /// The files that it has taken.
+    /// The files that it has taken, but for those that only start a program.
     pub questions: Vec<(Utf8PathBuf, Aspect)>,
 }
 
@@ -99,7 +99,7 @@ impl<'a> Kit<'a> {
         kind: fn(Utf8PathBuf) -> Entry,
     ) -> Homebound<()> {
         let entry = kind(files::real_path(file));
-        self.questions.push((file.into(), Aspect::Content));
+        self.questions.extend((place != LOADING[0]).then(|| (file.into(), Aspect::Content)));
         match self.tree.insert(files::normalize(&self.cwd.join(place)), entry.clone()) {
             Some(other) if other != entry => Err(format!("its programs need two kinds of {file}")),
             _ => Ok(()),

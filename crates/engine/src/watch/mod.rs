@@ -6,6 +6,8 @@
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #[path = "seccomp/mod.rs"]
 mod kernel;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub mod noise;
 mod relay;
 
 use std::io;

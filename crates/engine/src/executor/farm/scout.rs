@@ -9,7 +9,7 @@ use crate::executor::{LocalExecutor, Request};
 use crate::look::Look;
 use crate::parcel::{Homebound, Packer, Packing, Parcel, Scouted};
 use crate::step::Reads;
-use crate::watch::{Scope, Trace};
+use crate::watch::{Scope, Trace, noise};
 
 /// The trace has all that the result will rest on, as if the command had been watched here.
 pub fn pack(
@@ -52,7 +52,13 @@ pub fn pack(
 
     let mut trace = whole.into_inner();
     trace.looks.retain(|look| !roots.is_immutable(&look.path));
-    for (path, aspect) in parcel.questions.iter().filter(|(path, _)| !roots.is_immutable(path)) {
+    // As for a watched command, so that other machines can use the result.
+    let counts = |path: &Utf8Path| {
+        let is_noise =
+            noise::is_noise(path.as_str(), &roots.project) || noise::is_c_runtime(path.as_str());
+        !is_noise && !roots.is_immutable(path)
+    };
+    for (path, aspect) in parcel.questions.iter().filter(|(path, _)| counts(path)) {
         let mut look = Look::take(path.clone(), *aspect);
         look.hash_if_new();
         trace.looks.push(look);

@@ -11,8 +11,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Stamp, files};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::noise;
 use crate::look::{self, Aspect, Look};
+use crate::watch::noise;
 use crate::watch::{Change, Scope, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

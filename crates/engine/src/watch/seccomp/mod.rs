@@ -5,7 +5,6 @@
 
 mod journal;
 mod listener;
-mod noise;
 mod syscalls;
 
 use std::process::{Child, Command};

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::ffi::OsStringExt;
 
 use super::journal::{Access, Journal, Write};
-use super::noise;
+use crate::watch::noise;
 
 /// The arguments that hold a path: the descriptor of the folder that it starts at, if the call takes
 /// one, and the text.
