@@ -201,9 +201,10 @@ fn only_those_who_may_write_do() {
 fn what_a_server_gets_wrong_is_built_here_and_mended() {
     let nginx = Nginx::start(CONFIGURATION);
     check(&nginx.machine(WRITER), "", "42", None);
+    // The top bit: a hash with another digit names an absent file, which looks like eviction.
     let flip_a_byte = |path: &Path| {
         let mut bytes = fs::read(path).unwrap();
-        bytes[40] ^= 1;
+        bytes[40] ^= 0x80;
         fs::write(path, bytes).unwrap();
     };
     // Each is then whole and well formed, under another's name.
