@@ -300,7 +300,7 @@ fn the_driver_is_linked_through_its_stub_which_stays_behind() {
 }
 
 #[test]
-#[ignore = "downloads 1.2 GB"]
+#[ignore = "downloads 1.2 GB; .ci/full runs it"]
 fn the_large_cuda_libraries_are_those_of_their_headers() {
     let source = r#"
         #include <cublasLt.h>

@@ -68,7 +68,7 @@ fn with_debug_information_or_clang_only_moved_lines_cost_a_compile() {
 }
 
 #[test]
-#[ignore = "takes minutes; .ci/run runs it"]
+#[ignore = "takes minutes; .ci/full runs it"]
 fn every_managed_release_and_mode_gives_the_long_ways_bytes() {
     for target in ["linux-cuda12.0", "linux-cuda12", "linux-cuda13", "linux-cuda12-clang"] {
         for keys in [

@@ -240,7 +240,7 @@ fn sharing_cicc_saves_runs_and_changes_no_byte() {
 
 /// Run this before giving a release a class: docs/speed.md says how.
 #[test]
-#[ignore = "takes minutes; .ci/run runs it"]
+#[ignore = "takes minutes; .ci/full runs it"]
 fn the_classes_hold_for_the_corpus() {
     for target in ["linux-cuda12.0", "linux-cuda12", "linux-cuda13"] {
         for flags in ["", "'--use_fast_math', '-lineinfo'", "'-G'"] {

@@ -237,7 +237,7 @@ fn random_edits_of_c_and_cxx_unwatched() {
 }
 
 #[test]
-#[ignore = "takes a minute or more; .ci/run runs it"]
+#[ignore = "takes a minute or more; .ci/full runs it"]
 fn random_edits_of_cuda_unwatched() {
     edit_at_random(Model { is_cuda: true, road: Road::Asked, ..PLAIN }, 1);
 }

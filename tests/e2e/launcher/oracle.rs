@@ -239,7 +239,7 @@ fn clang_leaves_what_it_would_alone() {
 }
 
 #[test]
-#[ignore = "takes a minute or more; .ci/run runs it"]
+#[ignore = "takes a minute or more; .ci/full runs it"]
 fn nvcc_leaves_what_it_would_alone() {
     check(&nvcc("linux-cuda12"), lines(NVCC), &Road::BOTH);
 }
