@@ -160,6 +160,21 @@ fn a_universal_tree_takes_each_architectures_sources_but_only_one_header() {
 }
 
 #[test]
+fn in_a_universal_trace_each_half_waits_for_its_own_steps() {
+    let project = demo("\n[bin.tool]\nsources = ['tool.c']\n//- tool.c\nint main(void) {}");
+    project.build("--target mac-universal --timings");
+    let trace = project.read("target/gpukiln/mac-universal/release/work/trace.json");
+    let trace: serde_json::Value = serde_json::from_str(&trace).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    for half in ["", "x86_64:"] {
+        let link =
+            events.iter().find(|it| it["args"]["step"] == format!("{half}link:bin.tool:tool"));
+        let compile = format!("{half}compile:bin.tool:tool.c.o");
+        assert_eq!(link.unwrap()["args"]["needs"], serde_json::json!([compile]));
+    }
+}
+
+#[test]
 fn a_users_sdk_takes_the_sysroots_place_and_brings_its_frameworks() {
     let project = demo(
         r#"

@@ -60,7 +60,7 @@ pub fn run(
     let key = key::all(whole, &site, job.habits, &contents, !runner.can_watch()).usual;
     let mut done = Done { read: seen, ..Done::new(runner.clock.elapsed()) };
     if worker.restore(whole, key, &Judge { site: &site, worker: &worker }, &mut done)?.is_some() {
-        return Ok(Report { fresh: 0, timings: vec![Timing::of(whole, done)] });
+        return Ok(Report { fresh: 0, timings: vec![Timing::of(whole, done, vec![])] });
     }
 
     let bundle = Bundle { whole: command, conditions: Mutex::new(Some(vec![])) };

@@ -1,7 +1,7 @@
 //! Walks the graph: passes over what is up to date, and starts the rest, longest path first.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc;
 use std::thread;
@@ -200,21 +200,12 @@ impl<'a> Schedule<'a> {
         });
 
         self.job.ledger.record(&step.id, done.take_record(step));
-        self.reported.insert(index, self.report.timings.len());
-        self.report
-            .timings
-            .push(Timing { needs: self.commands_before(index), ..Timing::of(step, done) });
-        self.release(index);
-    }
-
-    /// See [`Timing::needs`].
-    fn commands_before(&self, index: usize) -> Vec<usize> {
+        let place = self.report.timings.len();
         let redone = self.graph.needs[index].iter().filter_map(|need| self.reported.get(need));
-        let commands = redone.flat_map(|place| match &self.report.timings[*place] {
-            timing if timing.outcome == Outcome::Ran => std::slice::from_ref(place),
-            timing => &timing.needs,
-        });
-        BTreeSet::from_iter(commands.copied()).into_iter().collect()
+        let needs = redone.map(|earlier| place - earlier).collect();
+        self.reported.insert(index, place);
+        self.report.timings.push(Timing::of(step, done, needs));
+        self.release(index);
     }
 
     /// The first failure, with the logs of all that failed beside it.

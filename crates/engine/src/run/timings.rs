@@ -1,6 +1,6 @@
 //! What a run did and how long it took.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gpukiln_base::Outcome;
@@ -37,12 +37,12 @@ pub struct Timing {
     pub peak_memory: u64,
     /// Set if it ran on another machine.
     pub trip: Option<Trip>,
-    /// The commands that it had to wait for, directly or through other work, by their places in the report.
-    pub(super) needs: Vec<usize>,
+    /// The steps that it waited for, by how far before it they stand, so that reports can be joined.
+    needs: Vec<usize>,
 }
 
 impl Timing {
-    pub(super) fn of(step: &Step, done: Done) -> Self {
+    pub(super) fn of(step: &Step, done: Done, needs: Vec<usize>) -> Self {
         let Done { outcome, log, doubt, start, time, lane, peak_memory, trip, .. } = done;
         let (id, subject) = (step.id.clone(), step.subject.clone());
         let (verb, unit) = (step.verb, step.unit.as_deref().map(str::to_owned));
@@ -59,12 +59,12 @@ impl Timing {
             lane,
             peak_memory,
             trip,
-            needs: vec![],
+            needs,
         }
     }
 
     /// One for the step, and within it one for each leg of its trip.
-    fn events(&self, all: &[Self]) -> Vec<Value> {
+    fn events(&self, needs: &[&str]) -> Vec<Value> {
         let event = |name: &str, category: &str, start: Duration, time: Duration, args: Value| {
             json!({
                 "name": name, "cat": category, "ph": "X", "args": args,
@@ -72,7 +72,6 @@ impl Timing {
                 "ts": start.as_micros() as u64, "dur": time.as_micros() as u64,
             })
         };
-        let needs = Vec::from_iter(self.needs.iter().map(|&need| &all[need].id));
         let args = json!({ "step": self.id, "needs": needs, "peak_memory": self.peak_memory });
         let mut events = vec![event(&self.subject, self.verb, self.start, self.time, args)];
         let Some(trip) = self.trip else { return events };
@@ -133,7 +132,20 @@ impl Report {
     /// The commands that ran, in the Trace Event format that Perfetto opens. Those on other machines
     /// are a second process.
     pub fn trace(&self) -> Value {
-        let ran = self.timings.iter().filter(|timing| timing.outcome == Outcome::Ran);
-        json!({ "displayTimeUnit": "ms", "traceEvents": Vec::from_iter(ran.flat_map(|it| it.events(&self.timings))) })
+        let mut events = vec![];
+        // For each step, the commands that a wait for it is a wait for: itself, if it ran.
+        let mut commands = Vec::<BTreeSet<usize>>::new();
+        for (place, timing) in self.timings.iter().enumerate() {
+            let awaited = timing.needs.iter().flat_map(|distance| &commands[place - distance]);
+            let awaited = BTreeSet::from_iter(awaited.copied());
+            if timing.outcome == Outcome::Ran {
+                let ids = Vec::from_iter(awaited.iter().map(|&it| self.timings[it].id.as_str()));
+                events.extend(timing.events(&ids));
+                commands.push([place].into());
+            } else {
+                commands.push(awaited);
+            }
+        }
+        json!({ "displayTimeUnit": "ms", "traceEvents": events })
     }
 }
