@@ -32,6 +32,11 @@ const KEYS: &str = r#"
     done
 "#;
 
+/// The large blobs are the tools.
+fn is_small_and_has(blob: &[u8], word: &[u8]) -> bool {
+    blob.len() < 1 << 16 && memchr::memmem::find(blob, word).is_some()
+}
+
 #[test]
 fn a_service_gets_its_certificate_token_and_headers() {
     let keys =
@@ -95,11 +100,7 @@ fn the_instance_and_the_platform_reach_the_server() {
     assert_eq!(check(&project, "--no-cache", None), 3);
     // Each action and each command has them, sorted.
     let properties = b"\n\x01a\x12\x05first\n\t\n\x01z\x12\x04last";
-    assert_eq!(
-        server.evict(|bytes| bytes.len() < 1 << 16
-            && bytes.windows(properties.len()).any(|it| it == properties)),
-        6
-    );
+    assert_eq!(server.evict(|blob| is_small_and_has(blob, properties)), 6);
 
     let elsewhere = format!("grpc://127.0.0.1:{}/no/such", server.port);
     assert_eq!(check(&three_files(0).with_env(EXECUTOR, elsewhere), "", Some("no/such")), 0);
@@ -117,9 +118,8 @@ fn no_secret_reaches_a_child_or_a_worker() {
     let exec = project.gpukiln("exec -v --no-cache -- sh -ec 'cc -c two.c; env'").ok();
     exec.says(&["1 of them remotely", "LLVM_PASSWORD"]).never_says(&["sesame"]);
     project.gpukiln("env").ok().never_says(&["sesame"]);
-    let has = |bytes: &[u8], word: &[u8]| bytes.windows(word.len()).any(|it| it == word);
     assert_eq!(
-        server.evict(|it| it.len() < 1 << 16 && (has(it, b"sesame") || has(it, b"user's own"))),
+        server.evict(|it| is_small_and_has(it, b"sesame") || is_small_and_has(it, b"user's own")),
         0
     );
 }

@@ -39,7 +39,7 @@ impl Wire {
             self.cut();
         }
         if let Some(word) = self.corrupts.filter(|_| !is_upward)
-            && let Some(at) = bytes.windows(word.len()).position(|it| it == word.as_bytes())
+            && let Some(at) = memchr::memmem::find(bytes, word.as_bytes())
         {
             bytes[at..at + word.len()].make_ascii_uppercase();
         }
