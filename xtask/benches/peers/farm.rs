@@ -9,6 +9,8 @@ mod proxy;
 use std::fs;
 use std::time::Duration;
 
+use camino::Utf8Path;
+
 use self::buildbox::BuildBox;
 use self::proxy::Proxy;
 use crate::bench::{Bench, measure};
@@ -24,10 +26,11 @@ const BUILDS: [&str; 3] =
     ["cold, empty server", "a kernel added to one file", "cold, tools at the server"];
 
 pub fn run(bench: &Bench, runs: usize) -> Result<()> {
+    let bwrap = bench.install("bubblewrap", "bwrap")?;
     let mut rows = vec![vec![]; SETUPS.len()];
     for _ in 0..runs {
         for ((_, latency), rows) in SETUPS.iter().zip(&mut rows) {
-            rows.push(day(bench, *latency)?);
+            rows.push(day(bench, &bwrap, *latency)?);
         }
     }
     println!("Median of {runs}:\n");
@@ -61,8 +64,8 @@ pub fn run(bench: &Bench, runs: usize) -> Result<()> {
 }
 
 /// For each of [`BUILDS`]: seconds, processor seconds, and megabytes sent and received.
-fn day(bench: &Bench, latency: Option<u64>) -> Result<[[f64; 4]; 3]> {
-    let server = BuildBox::start(bench.install("bubblewrap", "bwrap")?.as_ref(), WORKERS);
+fn day(bench: &Bench, bwrap: &Utf8Path, latency: Option<u64>) -> Result<[[f64; 4]; 3]> {
+    let server = BuildBox::start(bwrap.as_ref(), WORKERS);
     let (proxy, dir, cache) =
         (Proxy::to(server.port), bench.folder("farm")?, bench.folder("cache")?);
     proxy.wire.lock().unwrap().delay = Duration::from_millis(latency.unwrap_or(0) / 2);
