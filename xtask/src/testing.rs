@@ -1,5 +1,7 @@
 //! Runs the tests of a finished build.
 
+use std::fs::File;
+use std::io::Read;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -26,8 +28,16 @@ pub struct TestResult {
     pub status: Status,
     /// For all but `passed`.
     pub reason: Option<String>,
+    /// It is for another processor, and an emulator ran it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub emulated: bool,
     pub seconds: f64,
     pub output: String,
+}
+
+/// What to put after a report of these results.
+pub fn emulation(results: &[TestResult]) -> &'static str {
+    if results.iter().any(|result| result.emulated) { ", emulated" } else { "" }
 }
 
 /// Runs one test. One that fails is a result; an error means that it could not be tried.
@@ -36,16 +46,15 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
         name: test.name.clone(),
         status,
         reason,
+        emulated: false,
         seconds: 0.0,
         output: String::new(),
     };
-    if !session.setup().is_native() {
-        let (target, host) = (session.facts().platform.subdir(), session.facts().host.subdir());
-        return Ok(result(
-            Status::Built,
-            Some(format!("built, cannot run here: it is for {target}, and this machine is {host}")),
-        ));
-    }
+    let emulated = !session.setup().is_native();
+    let emulator = match emulated.then(|| emulator(session, test)).transpose() {
+        Ok(words) => words.unwrap_or_default(),
+        Err((status, reason)) => return Ok(result(status, Some(reason))),
+    };
     let env = environment(session, test)?;
     let launcher = launcher(session, test)?;
     let launcher = match needs::check(&test.needs, &env) {
@@ -62,6 +71,7 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
     let program = session.project().root.join(&test.program);
     let mut words = launcher
         .iter()
+        .chain(emulator)
         .map(String::as_str)
         .chain([program.as_str()])
         .chain(test.args.iter().map(String::as_str));
@@ -77,10 +87,36 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
     }
     let (status, reason) = judge(test, &finished);
     Ok(TestResult {
+        emulated,
         seconds: start.elapsed().as_secs_f64(),
         output: finished.log,
         ..result(status, reason)
     })
+}
+
+/// The words before a test for another platform, or what becomes of it instead and why.
+fn emulator<'s>(session: &'s Session<'_>, test: &Test) -> Result<&'s [String], (Status, String)> {
+    let (words, facts) = (&session.setup().toolchain.emulator, session.facts());
+    let only_built = |why: &str| Err((Status::Built, format!("built, cannot run here: {why}")));
+    let (target, host) = (facts.platform.subdir(), facts.host.subdir());
+    if words.is_empty() {
+        return only_built(&format!("it is for {target}, and this machine is {host}"));
+    }
+    if test.needs.has_device() || test.needs.mpi_ranks.is_some() {
+        let reason = "it needs a device or MPI, which an emulated program cannot reach";
+        return Err((Status::Skipped, reason.into()));
+    }
+    let is_script = || {
+        let mut start = [0; 4];
+        let file = File::open(session.project().root.join(&test.program));
+        file.and_then(|mut file| file.read_exact(&mut start)).is_ok() && start != *b"\x7fELF"
+    };
+    match test.skip_mark {
+        // CTest has been told of the emulator.
+        Some(_) => Ok(&[]),
+        None if is_script() => only_built(&format!("a script cannot start programs for {target}")),
+        None => Ok(words),
+    }
 }
 
 fn judge(test: &Test, finished: &Finished) -> (Status, Option<String>) {
@@ -148,7 +184,8 @@ fn environment(session: &Session<'_>, test: &Test) -> Result<Variables> {
             env.entry(variable.clone()).or_insert(scope.expand(value)?);
         }
     }
-    let libraries = library_path(session.setup(), &session.roots(), &test.dependencies, &support);
+    let folder = session.project().root.join(session.dir()).join("work");
+    let libraries = library_path(session.setup(), &folder, &test.dependencies, &support);
     for (variable, first) in [("PATH", programs), (LIBRARY_PATH, vec![libraries])] {
         let joined = first
             .into_iter()

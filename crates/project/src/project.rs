@@ -1,5 +1,7 @@
 //! A folder with a manifest, and what can be said of it before any toolchain is at hand.
 
+use std::sync::OnceLock;
+
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, Document, Error, Os, Pattern, Platform, Result, Text, files};
 use gpukiln_compilers::Language;
@@ -22,6 +24,7 @@ pub struct Project {
     pub manifest: Manifest,
     pub recipes: Recipes,
     pub lock: LockFile,
+    tools: OnceLock<Option<Box<Project>>>,
 }
 
 impl Project {
@@ -47,6 +50,7 @@ impl Project {
                 manifest: Manifest::default(),
                 recipes: Recipes::of_project(cwd),
                 lock: LockFile::in_folder(&context.home),
+                tools: OnceLock::new(),
             })
         })
     }
@@ -67,7 +71,29 @@ impl Project {
             root,
             manifest,
             recipes,
+            tools: OnceLock::new(),
         })
+    }
+
+    /// Another project in the same folder, with the same recipes and lock.
+    pub fn with_manifest(&self, manifest: Manifest) -> Self {
+        Self {
+            manifest,
+            root: self.root.clone(),
+            manifest_path: self.manifest_path.clone(),
+            recipes: self.recipes.clone(),
+            lock: self.lock.clone(),
+            tools: OnceLock::new(),
+        }
+    }
+
+    /// For a cross build: the programs that its generators run, if any, and the target to build them for.
+    pub(crate) fn for_this_machine(&self, target: &Target) -> Result<Option<(&Self, Target)>> {
+        let reduce = || Some(self.with_manifest(self.manifest.of_generators_programs()?).into());
+        let tools =
+            (target.platform != target.host).then(|| self.tools.get_or_init(reduce).as_deref());
+        let Some(tools) = tools.flatten() else { return Ok(None) };
+        Ok(target.for_generators(&self.recipes)?.map(|target| (tools, target)))
     }
 
     /// The named target, or else the one that suits the project and the machine.
@@ -81,7 +107,7 @@ impl Project {
         Target::load(&self.recipes, &name.unwrap_or_else(|| Text::nowhere(usual().into())), host)
     }
 
-    fn can_use_cuda(&self) -> bool {
+    pub fn can_use_cuda(&self) -> bool {
         let needs_toolkit = |name: &&Text| {
             let recipe = self.recipes.get(Shelf::Dependencies, name).ok().flatten();
             let recipe = recipe.and_then(|recipe| recipe.parse::<DependencyRecipe>().ok());

@@ -56,6 +56,8 @@ tests! {
     "arch" => Arch(Vec<Arch>),
     /// The machine that builds has one of these systems.
     "host" => Host(Vec<Os>),
+    /// Whether the results are for another system or processor than the machine that builds.
+    "cross" => Cross(bool),
     /// The toolchain comes from here.
     "source" => Source(Source),
     /// The build has this profile.
@@ -88,6 +90,7 @@ impl Test {
             Self::Os(any) => any.contains(&facts.platform.os),
             Self::Arch(any) => any.contains(&facts.platform.arch),
             Self::Host(any) => any.contains(&facts.host.os),
+            Self::Cross(is_cross) => (facts.platform != facts.host) == *is_cross,
             Self::Source(source) => facts.source == *source,
             Self::Profile(profile) => facts.profile == *profile,
             Self::Target(any) => any.iter().any(|target| facts.is_target(target)),

@@ -37,6 +37,11 @@ impl Scope {
         self
     }
 
+    /// Takes all of `other`'s variables, in place of any of the same name.
+    pub fn add(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
     pub fn set_version(&mut self, owner: &str, version: &Version) -> &mut Self {
         self.set(format!("{owner}.version"), version)
             .set(format!("{owner}.version.major"), version.major())
@@ -86,6 +91,11 @@ impl Scope {
 
     pub fn expand_all<'a>(&self, texts: impl IntoIterator<Item = &'a Text>) -> Result<Vec<String>> {
         texts.into_iter().map(|text| self.expand(text)).collect()
+    }
+
+    /// Like [`Self::expand_all`], and each keeps its place.
+    pub fn expand_texts(&self, texts: &[Text]) -> Result<Vec<Text>> {
+        texts.iter().map(|text| Ok(text.with(self.expand(text)?))).collect()
     }
 
     /// Expands a value and then reads it as a `T`.

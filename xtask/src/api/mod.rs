@@ -164,6 +164,9 @@ fn usual_target(project: &Project, platform: Platform, host: Platform) -> Option
         _ if is_settled => None,
         (Os::Macos, Arch::Aarch64) => Some("mac-clang"),
         (Os::Macos, Arch::X86_64) => Some("mac-clang-x86_64"),
+        (Os::Linux, Arch::Aarch64) if platform != host => {
+            Some(if project.can_use_cuda() { "linux-cuda12-aarch64" } else { "linux-gcc-aarch64" })
+        }
         // Without the installer, the machine's own compilers are the only ones sure to be there.
         (Os::Linux, _) => (!cfg!(feature = "managed")).then_some("host"),
     }

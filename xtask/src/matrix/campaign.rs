@@ -226,6 +226,7 @@ fn skip(test: &Test, error: Error) -> Result<TestResult> {
         name: test.name.clone(),
         status: testing::Status::Skipped,
         reason: Some(error.message().to_owned()),
+        emulated: false,
         seconds: 0.0,
         output: error.log().to_owned(),
     })

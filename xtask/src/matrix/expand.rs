@@ -169,11 +169,11 @@ impl Expander<'_> {
 
     fn facts(&self, name: &Text) -> Result<Facts> {
         let load = |host| Target::load(&self.project.recipes, name, host);
-        let mut platform = load(self.here())?.platform;
-        // A target that suits any Mac goes to the same one, whichever machine emits or locks it.
-        if self.host.is_none() && platform.os == Os::Macos {
+        let Target { mut platform, recipe, .. } = load(self.here())?;
+        // A target that suits either processor goes to the same, whichever machine emits or locks it.
+        if self.host.is_none() && (platform.os == Os::Macos || recipe.native == Some(true)) {
             let declared = load(PlatformName::Linux64.into())?.platform;
-            platform = if declared.os == Os::Macos { declared } else { platform };
+            platform = if declared.os == platform.os { declared } else { platform };
         }
         name.check_file_name()?;
         Ok(load(platform)?.declared_facts())

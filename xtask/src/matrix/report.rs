@@ -76,7 +76,9 @@ impl CellResult {
     /// The reason, or for a cell that passed, its tests.
     pub fn detail(&self) -> String {
         self.reason.clone().unwrap_or_else(|| {
-            format!("{} passed, {} skipped", self.count(testing::Status::Passed), self.skipped)
+            let (passed, how) =
+                (self.count(testing::Status::Passed), testing::emulation(&self.tests));
+            format!("{passed} passed, {} skipped{how}", self.skipped)
         })
     }
 

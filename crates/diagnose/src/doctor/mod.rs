@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use gpukiln_base::{Context, Error, ErrorKind, Event, Observer, Result, Text};
 use gpukiln_project::manifest::{FILE_NAME, Manifest};
 use gpukiln_project::{Project, Provision, Selection, Session, plan};
-use gpukiln_toolchains::{Facts, LockFile, Setup, Source};
+use gpukiln_toolchains::{Facts, Setup, Source};
 
 pub use self::findings::{Report, Section, Severity};
 
@@ -53,16 +53,8 @@ pub fn examine(
 
     let (heard, warnings) = listen(context);
     let (unheard, _) = listen(context);
-    let bare = Project {
-        root: project.root.clone(),
-        manifest_path: project.manifest_path.clone(),
-        manifest: Manifest {
-            dependencies: project.manifest.dependencies.clone(),
-            ..Manifest::default()
-        },
-        recipes: project.recipes.clone(),
-        lock: LockFile::in_folder(if has_manifest { &project.root } else { &context.home }),
-    };
+    let dependencies = project.manifest.dependencies.clone();
+    let bare = project.with_manifest(Manifest { dependencies, ..Manifest::default() });
     let open = |context, project, selection: &Selection, provision| {
         Session::for_target(context, project, target.clone(), selection, provision)
     };

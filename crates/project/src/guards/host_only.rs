@@ -111,7 +111,12 @@ impl Ban {
         let Setup { target, facts, .. } = setup;
         let found = setup.dependencies.get(name.as_str());
         // The compiler may find the headers of one that no `uses` names.
-        let catalog = Catalog { recipes: &project.recipes, project: &project.manifest, target };
+        let catalog = Catalog {
+            recipes: &project.recipes,
+            project: &project.manifest,
+            target,
+            takes_wheels: false,
+        };
         let request =
             found.map(|it| it.request.clone()).or_else(|| catalog.request(name, facts).ok())?;
         let (patterns, is_whole) =

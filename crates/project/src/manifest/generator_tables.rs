@@ -96,3 +96,15 @@ impl Check {
         self.language.unwrap_or(if is_cxx { Language::Cxx } else { Language::C })
     }
 }
+
+impl Generator {
+    /// Whether it names this product, as in `bin.tool`.
+    pub fn runs(&self, product: &str) -> bool {
+        let variable = format!("${{{product}}}");
+        self.command
+            .iter()
+            .chain(&self.inputs)
+            .chain(self.env.values())
+            .any(|word| word.contains(&variable))
+    }
+}

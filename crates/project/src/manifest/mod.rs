@@ -73,7 +73,7 @@ pub struct Manifest {
 }
 
 /// `[project]`.
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct About {
@@ -149,6 +149,33 @@ impl Manifest {
             .chain(generators.flat_map(|layer| &layer.uses))
             .chain(checks.flat_map(|check| &check.uses))
             .collect()
+    }
+
+    /// Only the programs that generators run, under any condition, and what they use. `None` if
+    /// generators run none.
+    pub fn of_generators_programs(&self) -> Option<Self> {
+        let generators = Vec::from_iter(self.generate.values().flat_map(Conditional::layers));
+        let mut bin = self.bin.clone();
+        bin.retain(|name, _| generators.iter().any(|it| it.runs(&format!("{}.{name}", Kind::Bin))));
+        let mut tools = Self {
+            project: self.project.clone(),
+            features: self.features.clone(),
+            dependencies: self.dependencies.clone(),
+            bin: Some(bin).filter(|bin| !bin.is_empty())?,
+            ..Self::default()
+        };
+        loop {
+            let (used, before) = (tools.uses_where(&|_| true), tools.lib.len() + tools.cmake.len());
+            let (mut lib, mut cmake) = (self.lib.clone(), self.cmake.clone());
+            lib.retain(|name, _| used.contains(&name));
+            cmake.retain(|name, _| used.contains(&name));
+            if lib.len() + cmake.len() == before {
+                // A condition such as `has = "cuda"` is about the build that needs the program.
+                tools.bin.values_mut().chain(tools.lib.values_mut()).for_each(|it| it.when = None);
+                return Some(tools);
+            }
+            (tools.lib, tools.cmake) = (lib, cmake);
+        }
     }
 
     /// Those that nothing here uses, and that can only be meant for another build system's sources.

@@ -128,6 +128,13 @@ layered! {
     }
 }
 
+impl Needs {
+    pub fn has_device(&self) -> bool {
+        [self.cuda_device, self.opencl_device].contains(&Some(true))
+            || self.work_group_size.is_some()
+    }
+}
+
 impl Settings {
     /// This table, and the variants and groups below it whose conditions `keep` accepts.
     pub fn parts_where(&self, keep: &dyn Fn(&Condition) -> bool) -> Vec<&Self> {

@@ -10,11 +10,19 @@ use gpukiln_toolchains::{Conditional, Dependency, Scope};
 use indexmap::IndexSet;
 
 use super::kind::StepKind;
+use super::toolmaker::Toolmaker;
 use super::{Planner, library_path};
 use crate::manifest::Generator;
 
+/// What all generators have in common.
+struct Workplace {
+    scope: Scope,
+    /// For the project's own programs.
+    library_path: String,
+}
+
 impl Planner<'_> {
-    pub(super) fn plan_generators(&mut self) -> Result<()> {
+    pub(super) fn plan_generators(&mut self, toolmaker: Option<&Toolmaker<'_>>) -> Result<()> {
         let (manifest, facts) = (&self.project.manifest, &self.setup.facts);
         let mut generators: Vec<_> = manifest
             .generate
@@ -23,18 +31,29 @@ impl Planner<'_> {
             .collect();
         // In the order of the file, so that a pattern in `${gen}` sees the outputs of those above.
         generators.sort_by_key(|(name, _)| name.place.as_ref().map(|place| place.span().start));
+        let maker = toolmaker.map_or(&*self, |toolmaker| &toolmaker.planner);
+        let mut workplace = Workplace {
+            scope: self.scope.clone(),
+            library_path: library_path(
+                maker.setup,
+                &maker.absolute_build_dir(),
+                maker.setup.dependencies.keys(),
+                &[],
+            ),
+        };
+        toolmaker.inspect(|toolmaker| toolmaker.name_programs(&mut workplace.scope));
         for (name, generator) in &generators {
             let inputs = generator
                 .inputs
                 .iter()
-                .map(|text| self.input(&self.scope, text))
+                .map(|text| self.input(&workplace.scope, text))
                 .collect::<Result<Vec<_>>>()?
                 .concat();
             match generator.per_input {
                 Some(true) => inputs.iter().try_for_each(|input| {
-                    self.plan_generator(name, generator, std::slice::from_ref(input))
+                    self.plan_generator(name, generator, &workplace, std::slice::from_ref(input))
                 })?,
-                _ => self.plan_generator(name, generator, &inputs)?,
+                _ => self.plan_generator(name, generator, &workplace, &inputs)?,
             }
         }
 
@@ -66,21 +85,18 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// A tool that is built here also reads the project's shared libraries that it loads.
-    pub(super) fn tie_generators_to_their_tools(&mut self) {
-        let for_tools =
-            self.built.values().filter(|built| built.product.is_tool && !built.objects.is_empty());
-        let libraries: Vec<Utf8PathBuf> = for_tools
-            .filter_map(|built| Some(built.product.shared.as_ref()?.soname.clone()))
-            .collect();
-        let programs = self.build_dir().join("bin");
-        for step in self
-            .plan
-            .steps
-            .iter_mut()
-            .filter(|step| step.inputs.iter().any(|input| input.starts_with(&programs)))
-        {
-            step.inputs.extend_from_slice(&libraries);
+    /// The project's shared libraries that the programs of generators load.
+    pub(super) fn tools_libraries(&self) -> Vec<Utf8PathBuf> {
+        let built = self.built.values().filter(|it| it.product.is_tool && !it.objects.is_empty());
+        built.filter_map(|built| Some(built.product.shared.as_ref()?.soname.clone())).collect()
+    }
+
+    /// Makes those libraries inputs of whatever runs such a program.
+    pub(super) fn tie_generators_to(&mut self, libraries: Vec<Utf8PathBuf>) {
+        for step in &mut self.plan.steps {
+            if step.inputs.iter().any(|input| input.starts_with(&self.programs)) {
+                step.inputs.extend_from_slice(&libraries);
+            }
         }
     }
 
@@ -113,16 +129,17 @@ impl Planner<'_> {
     }
 
     fn is_program(&self, path: &Utf8Path) -> bool {
-        path.starts_with(self.build_dir().join("bin"))
+        path.starts_with(&self.programs)
     }
 
     fn plan_generator(
         &mut self,
         name: &Text,
         generator: &Generator,
+        workplace: &Workplace,
         inputs: &[Utf8PathBuf],
     ) -> Result<()> {
-        let mut scope = self.scope.clone();
+        let mut scope = workplace.scope.clone();
         if let Some(input) = inputs.first() {
             scope
                 .set("input", render::operand(input))
@@ -179,15 +196,6 @@ impl Planner<'_> {
         let stamps = &self.stamps_among(&dependencies) | &self.part_variables.named_in(texts);
         self.wait_for(&stamps, &mut all_inputs);
         let runs_own_program = all_inputs.iter().any(|input| self.is_program(input));
-        if runs_own_program && !self.setup.is_native() {
-            return Err(Error::unavailable(format!(
-                "the generator `{name}` runs a program that is built for {}, which this machine \
-                 cannot run",
-                self.setup.target.name
-            ))
-            .at(&program.place)
-            .hint("take the tool from a dependency with `tool = true`, or write it as a script"));
-        }
 
         let mut env = (*self.setup.toolchain.env).clone();
         let path =
@@ -199,10 +207,7 @@ impl Planner<'_> {
                 .join(":"),
         );
         if runs_own_program {
-            env.insert(
-                platform::LIBRARY_PATH.into(),
-                library_path(self.setup, &self.plan.roots, self.setup.dependencies.keys(), &[]),
-            );
+            env.insert(platform::LIBRARY_PATH.into(), workplace.library_path.clone());
         }
         for (name, value) in &generator.env {
             env.insert(name.to_string(), scope.expand(value)?);

@@ -112,7 +112,7 @@ impl Planner<'_> {
         let paths = names
             .filter(|name| !name.is_empty() && !name.starts_with('-'))
             .map(|name| files::normalize(name.as_ref()));
-        let is_input = |path: &Utf8PathBuf| match path.starts_with(self.build_dir()) {
+        let is_input = |path: &Utf8PathBuf| match path.starts_with(&self.plan.roots.build) {
             true => self.sources.declared.contains(path),
             false => self.plan.roots.absolute(path).is_file(),
         };

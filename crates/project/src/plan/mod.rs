@@ -19,6 +19,7 @@ mod template;
 mod test_runs;
 #[cfg(test)]
 mod tests;
+mod toolmaker;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -40,6 +41,9 @@ use crate::manifest::Kind;
 use crate::parts::Part;
 use crate::project::Project;
 use crate::session::{Selection, Session};
+
+/// `${gen}`, in the build folder.
+const GENERATED: &str = "gen";
 
 /// Everything that a build does. The runner and every exporter read this and nothing else.
 pub struct Plan {
@@ -114,44 +118,14 @@ pub fn plan_steps(session: &Session<'_>) -> Result<Plan> {
 
 fn make(session: &Session<'_>, describes_libraries: bool) -> Result<Plan> {
     let roots = session.roots();
-    let generated_dir = roots.build.join("gen");
-    let (project, setup, parts) = (session.project(), session.setup(), session.parts());
-    let mut planner = Planner {
-        context: session.context(),
-        project,
-        selection: session.selection(),
-        setup,
-        parts,
-        scope: project_scope(project, setup, &roots.build, &generated_dir)?,
-        part_variables: PartVariables::new(parts, &project.manifest),
-        sources: Sources {
-            root: roots.project.clone(),
-            dir: generated_dir.clone(),
-            declared: vec![],
-        },
-        generated: Arc::default(),
-        generated_early: Arc::default(),
-        checks_header: None,
-        built: BTreeMap::new(),
-        describes_libraries,
-        plan: Plan {
-            steps: vec![],
-            goals: vec![],
-            installs: BTreeMap::new(),
-            libraries: vec![],
-            tests: vec![],
-            suites: vec![],
-            environments: vec![],
-            scope: Scope::default(),
-            searched: vec![generated_dir, roots.build.join("include"), roots.build.join("kernels")],
-            roots,
-        },
-    };
+    let scope = project_scope(session.project(), session.setup(), &roots.build)?;
+    let mut planner = Planner { describes_libraries, ..Planner::new(session, roots, scope) };
+    let toolmaker = session.toolmaker().map(|tools| planner.toolmaker(tools)).transpose()?;
     let products = planner.select_products()?;
     planner.plan_cmake_parts()?;
     planner.plan_checks()?;
     planner.plan_templates()?;
-    planner.plan_generators()?;
+    planner.plan_generators(toolmaker.as_ref())?;
     for product in &products {
         match (product.kind, &product.settings.program) {
             (Kind::Device, _) => planner.plan_device_code(product)?,
@@ -160,7 +134,10 @@ fn make(session: &Session<'_>, describes_libraries: bool) -> Result<Plan> {
         }
     }
     planner.plan_extra_installs()?;
-    planner.tie_generators_to_their_tools();
+    match toolmaker {
+        Some(toolmaker) => planner.take_in(toolmaker)?,
+        None => planner.tie_generators_to(planner.tools_libraries()),
+    }
 
     Ok(Plan { scope: planner.scope, ..planner.plan })
 }
@@ -175,15 +152,15 @@ impl Plan {
     }
 }
 
-/// Where a program that is not installed yet finds its shared libraries: in the build folder, in
-/// `first`, in the toolchain and in these dependencies.
+/// Where a program that is not installed yet finds its shared libraries: in the absolute build
+/// `folder`, in `first`, in the toolchain and in these dependencies.
 pub fn library_path<'n>(
     setup: &Setup,
-    roots: &Roots,
+    folder: &Utf8Path,
     dependencies: impl IntoIterator<Item = &'n String>,
     first: &[Utf8PathBuf],
 ) -> String {
-    let own = roots.absolute(&roots.build).join("lib");
+    let own = folder.join("lib");
     // A stub only serves the linker; loaded, it would hide the machine's driver.
     let theirs = dependencies
         .into_iter()
@@ -200,6 +177,10 @@ struct Planner<'a> {
     selection: &'a Selection,
     setup: &'a Setup,
     parts: &'a [Part],
+    /// Gets what is made. For the toolmaker, it is inside the build folder.
+    folder: Utf8PathBuf,
+    /// Has the project's programs that generators can run.
+    programs: Utf8PathBuf,
     scope: Scope,
     part_variables: PartVariables,
     sources: Sources,
@@ -215,9 +196,52 @@ struct Planner<'a> {
     plan: Plan,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(session: &'a Session<'a>, roots: Roots, scope: Scope) -> Self {
+        let (project, parts, folder) =
+            (session.project(), session.parts(), session.dir().join("work"));
+        let generated_dir = roots.build.join(GENERATED);
+        Self {
+            context: session.context(),
+            project,
+            selection: session.selection(),
+            setup: session.setup(),
+            parts,
+            scope,
+            part_variables: PartVariables::new(parts, &project.manifest),
+            sources: Sources {
+                root: roots.project.clone(),
+                dir: generated_dir.clone(),
+                declared: vec![],
+            },
+            generated: Arc::default(),
+            generated_early: Arc::default(),
+            checks_header: None,
+            built: BTreeMap::new(),
+            describes_libraries: false,
+            plan: Plan {
+                steps: vec![],
+                goals: vec![],
+                installs: BTreeMap::new(),
+                libraries: vec![],
+                tests: vec![],
+                suites: vec![],
+                environments: vec![],
+                scope: Scope::default(),
+                searched: vec![generated_dir, folder.join("include"), folder.join("kernels")],
+                roots,
+            },
+            programs: folder.join("bin"),
+            folder,
+        }
+    }
+
     fn build_dir(&self) -> &Utf8Path {
-        &self.plan.roots.build
+        &self.folder
+    }
+
+    fn absolute_build_dir(&self) -> Utf8PathBuf {
+        self.plan.roots.absolute(self.build_dir())
     }
 
     fn plan_product(&mut self, product: &Product) -> Result<()> {
@@ -256,12 +280,7 @@ impl Planner<'_> {
     }
 }
 
-fn project_scope(
-    project: &Project,
-    setup: &Setup,
-    build_dir: &Utf8Path,
-    generated_dir: &Utf8Path,
-) -> Result<Scope> {
+fn project_scope(project: &Project, setup: &Setup, build_dir: &Utf8Path) -> Result<Scope> {
     let manifest = &project.manifest;
     let about = &manifest.project;
     let mut scope = setup.scope();
@@ -274,7 +293,7 @@ fn project_scope(
         .set("project.version", about.version())
         .set("project.dir", &project.root);
     scope
-        .set("gen", generated_dir)
+        .set("gen", build_dir.join(GENERATED))
         .set("device.dir", build_dir.join("share").join(about.name.as_str()));
     scope.set(
         "cuda.archs",

@@ -66,7 +66,10 @@ impl Planner<'_> {
         env.insert(link_launcher::Settings::VARIABLE.into(), serde_json::json!(links).to_string());
         // For what the project runs or opens without having linked it in its build folder.
         let own = [work.join("build"), work.join("build/lib"), links.elsewhere()];
-        env.insert(LIBRARY_PATH.into(), library_path(setup, &self.plan.roots, &names, &own));
+        env.insert(
+            LIBRARY_PATH.into(),
+            library_path(setup, &self.absolute_build_dir(), &names, &own),
+        );
         let cmake = self
             .cmake_tool("cmake")
             .expect("a part requires cmake, whose recipe names its program");

@@ -134,12 +134,9 @@ impl Planner<'_> {
 
         let generators: Vec<_> =
             manifest.generate.values().filter_map(|generator| generator.select(facts)).collect();
+        // In a cross build generators run other copies, and these are programs like any other.
         let is_run = |product: &Product| {
-            let variable = format!("${{{}}}", product.id());
-            generators
-                .iter()
-                .flat_map(|generator| &generator.command)
-                .any(|word| word.contains(&variable))
+            self.setup.is_native() && generators.iter().any(|it| it.runs(&product.id()))
         };
         let mut for_tools: Vec<Text> = Vec::new();
         for product in ordered.iter_mut().rev() {

@@ -94,8 +94,4 @@ impl Planner<'_> {
             ..Test::default()
         })
     }
-
-    fn absolute_build_dir(&self) -> Utf8PathBuf {
-        self.plan.roots.absolute(self.build_dir())
-    }
 }

@@ -58,6 +58,7 @@ pub struct Session<'a> {
     parts: Vec<Part>,
     dir: Utf8PathBuf,
     twin: Option<Box<Session<'a>>>,
+    toolmaker: Option<Box<Session<'a>>>,
     supply: Supply<'a>,
 }
 
@@ -135,6 +136,7 @@ impl<'a> Session<'a> {
             parts: vec![],
             dir,
             twin: None,
+            toolmaker: None,
             supply,
         };
         demands.refuse_without_toolkit(session.facts())?;
@@ -158,6 +160,16 @@ impl<'a> Session<'a> {
             let selection = Selection { dir, ..selection.clone() };
             session.twin =
                 Some(Self::for_target(context, project, twin, &selection, provision)?.into());
+        }
+        if let Some((tools, target)) = project.for_this_machine(&target)? {
+            let selection = Selection {
+                dir: Some(session.dir.join("work/native")),
+                with: vec![],
+                is_for_other_builds: false,
+                ..selection.clone()
+            };
+            session.toolmaker =
+                Some(Self::for_target(context, tools, target, &selection, provision)?.into());
         }
         Ok(session)
     }
@@ -197,6 +209,11 @@ impl<'a> Session<'a> {
         self.twin.as_deref()
     }
 
+    /// For a cross build: the programs that its generators run, for this machine.
+    pub(crate) fn toolmaker(&self) -> Option<&Self> {
+        self.toolmaker.as_deref()
+    }
+
     /// Installs what tests need in order to run with this dependency, if they need anything.
     pub fn test_support(&self, dependency: &str) -> Result<Option<Prefix>> {
         let set = self.setup.dependencies[dependency].request.test_package_set(self.facts())?;
@@ -205,7 +222,9 @@ impl<'a> Session<'a> {
 
     /// Every prefix that this build uses.
     pub fn prefixes(&self) -> impl Iterator<Item = &Prefix> {
-        std::iter::once(self).chain(self.twin()).flat_map(|session| session.setup.prefixes())
+        let both = std::iter::once(self).chain(self.twin());
+        let all = both.flat_map(|session| std::iter::once(session).chain(session.toolmaker()));
+        all.flat_map(|session| session.setup.prefixes())
     }
 
     pub fn roots(&self) -> Roots {

@@ -54,6 +54,7 @@ impl<'a> Supply<'a> {
             recipes: &self.project.recipes,
             project: &self.project.manifest,
             target: &self.target,
+            takes_wheels: self.sets.iter().any(|set| set.wheels.is_some()),
         }
     }
 
@@ -97,6 +98,9 @@ impl<'a> Supply<'a> {
         self.project.lock.refresh(self.context, &self.target, &self.sets, update)?;
         if let Some(twin) = self.target.twin() {
             Supply::new(self.context, self.project, &twin, &[])?.lock(update)?;
+        }
+        if let Some((tools, target)) = self.project.for_this_machine(&self.target)? {
+            Supply::new(self.context, tools, &target, &[])?.lock(update)?;
         }
         Ok(self.sets.len())
     }

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use gpukiln_base::{Error, FlagOr, Located, Minimum, Result, Text};
+use gpukiln_base::{Error, FlagOr, Located, Minimum, Os, Result, Text};
 use gpukiln_compilers::Linkage;
 
 use super::{Declarations, DependencySpec};
 use crate::facts::{Facts, Source};
 use crate::layer::{Conditional, Layer};
-use crate::packages::{PackageSet, Role};
+use crate::packages::{PackageSet, Role, Wheels};
 use crate::recipes::{DependencyRecipe, Recipes, Shelf, Target};
 use crate::scope::Scope;
 
@@ -17,6 +17,8 @@ pub struct Catalog<'a> {
     pub recipes: &'a Recipes,
     pub project: &'a dyn Declarations,
     pub target: &'a Target,
+    /// The toolkit's runtime is a wheel, so the libraries that go with it are as well.
+    pub takes_wheels: bool,
 }
 
 /// A recipe with the variants that hold and the manifest's entry added to it.
@@ -70,6 +72,9 @@ impl Catalog<'_> {
             if !ours.is_empty() {
                 theirs.clone_from(ours);
             }
+        }
+        if !self.takes_wheels || source == Source::System || !spec.conda.is_empty() {
+            recipe.wheels = None;
         }
         recipe.add(&DependencyRecipe {
             header: spec.header.clone(),
@@ -203,10 +208,20 @@ impl Request {
             && !recipe.component_packages.is_empty();
         match self.source {
             Source::Managed if recipe.unavailable.is_some() => &[],
+            Source::Managed if let Some(wheels) = &recipe.wheels => wheels,
             Source::Managed if for_components => &recipe.component_packages,
             Source::Managed => &recipe.packages,
             Source::System => &[],
         }
+    }
+
+    fn takes_only_headers(&self, facts: &Facts) -> bool {
+        let (recipe, spec) = (&self.recipe, &self.spec);
+        let has_no_components = !recipe.component_packages.is_empty() && spec.components.is_empty();
+        let links_nothing =
+            self.linkage() == Linkage::None || has_no_components || recipe.libs == Some(vec![]);
+        let is_cross = facts.platform.os == Os::Linux && facts.platform != facts.host;
+        is_cross && links_nothing && !recipe.header_packages.is_empty() && spec.conda.is_empty()
     }
 
     /// What to install to build with it.
@@ -216,6 +231,18 @@ impl Request {
         let Some(mut set) = self.set_of(prefix, role, self.packages(), facts)? else {
             return Ok(None);
         };
+        if let Some(cuda) = facts.cuda().filter(|_| self.recipe.wheels.is_some()) {
+            set.wheels = Some(Wheels {
+                cuda: cuda.clone(),
+                projects: set.specs.drain(..).map(|name| (name, facts.platform)).collect(),
+                folder: String::new(),
+                stubs: self.recipe.stubs.clone(),
+                arch: facts.platform.arch,
+            });
+        } else if self.takes_only_headers(facts) {
+            set.specs = Scope::of(facts).expand_texts(&self.recipe.header_packages)?;
+            set.platform = facts.host;
+        }
         if !self.spec.components.is_empty() {
             set.asked.push("with components".into());
         }
@@ -246,9 +273,7 @@ impl Request {
         if specs.is_empty() {
             return Ok(None);
         }
-        let scope = Scope::of(facts);
-        let expanded =
-            specs.iter().map(|spec| Ok(spec.with(scope.expand(spec)?))).collect::<Result<_>>()?;
+        let expanded = Scope::of(facts).expand_texts(specs)?;
         let platform = if role == Role::Tool { facts.host } else { facts.platform };
         Ok(Some(PackageSet {
             oldest_system: facts.oldest_system().filter(|_| role != Role::Tool).cloned(),

@@ -20,7 +20,7 @@ impl Finder<'_> {
     pub(super) fn sites(&self, request: &Request, prefix: Option<&Prefix>) -> Result<Vec<Site>> {
         let recipe = &request.recipe;
         if let Some(prefix) = prefix {
-            let mut site = self.below(request, &prefix.path, "conda-forge".into())?;
+            let mut site = self.below(request, &prefix.path, prefix.origin().into())?;
             if let Some(helper) =
                 request.helper().and_then(|name| self.found.get(name.as_str())?.program.as_ref())
             {

@@ -185,6 +185,13 @@ impl Additions<'_> {
                 tree.insert(root.join("bin").join(name), entry);
             }
         }
+        if !setup.toolchain.emulator.is_empty() {
+            let script = wrappers::emulator(&setup.toolchain.emulator);
+            tree.insert(
+                root.join(format!("bin/qemu-{}", setup.facts.platform.arch)),
+                Entry::Script(script),
+            );
+        }
         if let Some((cuda, merged)) = setup.toolchain.cuda.as_ref().zip(merged) {
             tree.insert(
                 cuda_home.join("bin/nvcc"),

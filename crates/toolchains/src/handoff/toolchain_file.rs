@@ -81,10 +81,16 @@ impl File<'_> {
             (_, arch) => arch.as_str(),
         };
         self.section("What the results run on");
-        if facts.platform.os != facts.host.os {
+        // A Mac builds for its other processor as for its own.
+        if facts.platform.os != facts.host.os
+            || facts.platform.os == Os::Linux && !setup.is_native()
+        {
             let system = if facts.platform.os == Os::Macos { "Darwin" } else { "Linux" };
             self.set("CMAKE_SYSTEM_NAME", system);
             self.set("CMAKE_SYSTEM_PROCESSOR", processor);
+        }
+        if !setup.toolchain.emulator.is_empty() {
+            self.set("CMAKE_CROSSCOMPILING_EMULATOR", setup.toolchain.emulator.join(";"));
         }
         if facts.platform.os == Os::Linux {
             let mut includes = setup.toolchain.cc.include_dirs.iter();

@@ -43,6 +43,13 @@ pub fn changes(additions: &Additions<'_>, layout: &Layout, env: &Env) -> Changes
             set(&[&name.to_uppercase()], path.as_str());
         }
     }
+    if !setup.is_native() {
+        // `cc` on the new PATH is the cross compiler.
+        for (variable, name) in [("CC_FOR_BUILD", "cc"), ("CXX_FOR_BUILD", "c++")] {
+            let own = env.which_all(name).into_iter().find(|it| !super::is_in_environment(it));
+            own.filter(|_| env.get(variable).is_none()).inspect(|it| set(&[variable], it.as_str()));
+        }
+    }
     if let Some(macos) = setup.facts.version("macos") {
         set(&["MACOSX_DEPLOYMENT_TARGET"], &macos.to_string());
     }

@@ -75,6 +75,10 @@ pub fn archiver(name: &str, path: &Utf8Path) -> Option<String> {
     Some(fill(template, &[("COMMAND", vec![path.to_string()])]))
 }
 
+pub fn emulator(words: &[String]) -> String {
+    fill("#!/bin/sh\nexec @COMMAND@ \"$@\"\n", &[("COMMAND", words.to_vec())])
+}
+
 /// Replaces each `@NAME@` in one pass, so that no value is searched for another name.
 fn fill(template: &str, values: &[(&str, Vec<String>)]) -> String {
     let mut script = String::new();

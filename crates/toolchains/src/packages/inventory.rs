@@ -89,6 +89,13 @@ impl Store<'_> {
                 files::remove_file(&lock)?;
             }
         }
+        let wheels = self.context.home.join(Self::WHEELS);
+        for wheel in files::children(&wheels) {
+            if wheel.file_name().is_some_and(|name| files::is_hash(name, 64)) {
+                freed += wheel.metadata().map_or(0, |file| file.len());
+                files::remove_file(&wheel)?;
+            }
+        }
         Ok(freed)
     }
 

@@ -8,7 +8,7 @@ use gpukiln_base::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{PackageSet, Role, conda};
+use super::{PackageSet, Role};
 use crate::recipes::Target;
 
 const FORMAT: u64 = 1;
@@ -26,13 +26,29 @@ pub struct Package {
 }
 
 impl Package {
-    /// The file is named `NAME-VERSION-BUILD.conda`.
+    /// The `channel` of a wheel, whichever index it came from.
+    pub(super) const PYTHON_INDEX: &str = "pypi";
+
+    pub fn is_wheel(&self) -> bool {
+        self.channel == Self::PYTHON_INDEX
+    }
+
+    /// The file is named `NAME-VERSION-BUILD.conda`, or `NAME-VERSION-TAGS.whl`.
     pub fn name(&self) -> &str {
-        self.file.rsplitn(3, '-').nth(2).unwrap_or(&self.file)
+        match self.is_wheel() {
+            true => self.file.split('-').next(),
+            false => self.file.rsplitn(3, '-').nth(2),
+        }
+        .unwrap_or(&self.file)
     }
 
     pub fn version_text(&self) -> &str {
-        self.file.rsplit('-').nth(1).unwrap_or_default()
+        let version = if self.is_wheel() {
+            self.file.split('-').nth(1)
+        } else {
+            self.file.rsplit('-').nth(1)
+        };
+        version.unwrap_or_default()
     }
 
     pub fn version(&self) -> Option<Version> {
@@ -192,7 +208,7 @@ impl LockFile {
         }
         if !stale.is_empty() {
             context.observer.status("Locking", &key.0);
-            conda::solve(context, sets, &stale, &mut entry, update)?;
+            super::solve(context, sets, &stale, &mut entry, update)?;
         }
         if entry != before {
             entries.insert(key, entry.clone());

@@ -3,11 +3,10 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
-use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Context, Error, Event, Fingerprint, IoContext, Pattern, Result, files, size};
+use camino::Utf8PathBuf;
+use gpukiln_base::{Context, Event, Fingerprint, IoContext, Result, files, size};
 
-use super::{Package, PackageSet, conda};
-use crate::recipes::compiler_rules::Edit;
+use super::{Package, PackageSet};
 
 /// Lists a prefix's packages, and is written last: one without it is the remains of an interrupted
 /// install. Its time is that of the last use, and whoever uses the prefix holds a shared lock on it.
@@ -39,6 +38,16 @@ impl Prefix {
         self.path.file_name().unwrap_or_default()
     }
 
+    /// Where its packages come from, for a sentence.
+    pub fn origin(&self) -> &'static str {
+        let has = |is_wheel| self.packages.iter().any(|package| package.is_wheel() == is_wheel);
+        match (has(false), has(true)) {
+            (_, false) => "conda-forge",
+            (false, true) => "NVIDIA's wheels",
+            (true, true) => "conda-forge and NVIDIA's wheels",
+        }
+    }
+
     pub fn is_installed(&self) -> bool {
         self.path.join(COMPLETE).exists()
     }
@@ -52,6 +61,9 @@ impl<'a> Store<'a> {
     /// The folder of unpacked downloads, from which prefixes are linked.
     pub const PACKAGES: &'static str = "packages";
 
+    /// The folder of wheels that are downloaded and not yet unpacked.
+    pub const WHEELS: &'static str = "wheels";
+
     pub fn new(context: &'a Context) -> Self {
         Self { context }
     }
@@ -64,9 +76,11 @@ impl<'a> Store<'a> {
     pub fn prefix(&self, set: &PackageSet, packages: &[Package]) -> Prefix {
         let mut contents = Fingerprint::default();
         contents.add_all(packages.iter().map(|package| &package.sha256));
-        contents.add_all(set.edits.iter().flat_map(|edit| [&edit.files.value, &edit.remove.value]));
-        set.aliases.iter().for_each(|(name, program)| _ = contents.add(name).add(program));
-        set.links.iter().for_each(|(link, file)| _ = contents.add(&link.value).add(&file.value));
+        set.fittings.describe(&mut contents);
+        if let Some(wheels) = set.wheels.as_ref().filter(|_| packages.iter().any(Package::is_wheel))
+        {
+            contents.add(&wheels.folder).add_value(&wheels.stubs);
+        }
         self.named(&set.name, &contents, packages.to_vec())
     }
 
@@ -84,26 +98,14 @@ impl<'a> Store<'a> {
             let main = main.map(|main| format!("{} {}", main.name(), main.version_text()));
             let about = main.as_ref().map(|main| format!("{main}, ")).unwrap_or_default();
             let noun = if count == 1 { "package" } else { "packages" };
-            let subject = format!("{} ({about}{count} {noun}, {size} from conda-forge)", set.name);
+            let subject =
+                format!("{} ({about}{count} {noun}, {size} from {})", set.name, prefix.origin());
             observer.status("Installing", &subject);
             set.notice.iter().for_each(|notice| observer.notify(Event::Note(notice)));
 
-            conda::install(self.context, set, prefix)?;
+            super::unpack(self.context, set, prefix)?;
             files::write_atomically(&prefix.path.join(ABOUT), main.unwrap_or_default())?;
-            for (name, program) in &set.aliases {
-                link(&prefix.path.join("bin").join(name), program.as_ref())?;
-            }
-            for (name, pattern) in &set.links {
-                let (place, found) =
-                    (prefix.path.join(&name.value), Pattern::new(&prefix.path, pattern)?);
-                if let Some(file) = found.files(&prefix.path).pop() {
-                    link(
-                        &place,
-                        &files::relative(&prefix.path.join(file), place.parent().unwrap_or(&place)),
-                    )?;
-                }
-            }
-            set.edits.iter().try_for_each(|edit| apply(edit, &prefix.path))
+            set.fittings.finish(&prefix.path)
         })
     }
 
@@ -150,22 +152,4 @@ impl<'a> Store<'a> {
     pub(super) fn lock_path(&self, name: &str) -> Utf8PathBuf {
         self.context.home.join("locks").join(name)
     }
-}
-
-fn link(place: &Utf8Path, target: &Utf8Path) -> Result<()> {
-    files::create_parent(place)?;
-    files::remove_file(place)?;
-    std::os::unix::fs::symlink(target, place).cannot("create", place)
-}
-
-fn apply(edit: &Edit, prefix: &Utf8Path) -> Result<()> {
-    let unwanted = regex::Regex::new(&edit.remove)
-        .map_err(|cause| Error::invalid(cause.to_string()).at(&edit.remove.place))?;
-    for file in Pattern::new(prefix, &edit.files)?.files(prefix) {
-        let path = prefix.join(file);
-        let text = fs::read_to_string(&path).cannot("read", &path)?;
-        // Replaced, not rewritten: the file may be a hard link into the package cache.
-        files::write_atomically(&path, unwanted.replace_all(&text, "").as_bytes())?;
-    }
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gpukiln_base::{Result, Text, Version};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Recipes, Shelf, ToolPaths};
 use crate::condition::Condition;
@@ -29,6 +29,9 @@ layered! {
         pub runtime_dirs: Vec<Text>,
         /// Makes `${backports.root}`, a folder whose libstdc++ links in what an old one lacks.
         pub backports: Option<BackportRules>,
+
+        /// The words before a program that is for another processor, which then run it here.
+        pub emulator: Vec<Text>,
 
         /// The compilers to look for on `PATH`, best first.
         pub programs: Vec<Programs>,
@@ -70,6 +73,18 @@ pub struct PackageSetRecipe {
     pub bare_packages: Vec<Text>,
     /// Packages for the target's platform, not for the machine that builds.
     pub for_target: bool,
+    /// NVIDIA's wheels for the machine that builds, in the versions of the target's CUDA release.
+    pub wheels: Vec<Text>,
+    /// The same for the target's platform.
+    pub target_wheels: Vec<Text>,
+    /// The folder that gets the wheels' `bin`, `include` and `lib`. The default is the set's own.
+    pub wheel_folder: Option<Text>,
+    /// Libraries of the driver to write stubs of, from the headers in that folder.
+    pub stubs: Vec<Stub>,
+    /// Patterns of the files of `packages` to leave out.
+    pub omit: Vec<Text>,
+    /// Folders of `packages` to rename, after that.
+    pub moves: BTreeMap<Text, Text>,
     /// Packages here whose versions the dependencies must agree with.
     pub pins: Vec<String>,
     /// Changes to the installed files.
@@ -80,6 +95,19 @@ pub struct PackageSetRecipe {
     pub links: BTreeMap<Text, Text>,
     /// What to say before it is downloaded, such as whose licence it is under.
     pub notice: Option<String>,
+}
+
+/// A library that comes with the driver, as far as a linker needs it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Stub {
+    /// The name that it is loaded by.
+    pub soname: String,
+    /// A pattern of the headers that declare its functions.
+    pub headers: String,
+    /// Regular expressions that find them there, each with the symbol, in which `$1` is its group.
+    pub functions: BTreeMap<String, String>,
 }
 
 /// How old a libstdc++ may be loaded with what is built.
@@ -124,8 +152,9 @@ impl CompilerRules {
         for (name, set) in rules.layers().into_iter().flat_map(|layer| &layer.parts) {
             name.check_file_name()?;
             set.aliases.keys().try_for_each(Text::check_file_name)?;
-            let links = set.links.iter().flat_map(|(link, file)| [link, file]);
-            for path in set.edits.iter().map(|edit| &edit.files).chain(links) {
+            let pairs = set.links.iter().chain(&set.moves).flat_map(|(from, to)| [from, to]);
+            let edited = set.edits.iter().map(|edit| &edit.files);
+            for path in edited.chain(pairs).chain(&set.omit).chain(&set.wheel_folder) {
                 path.check_below(path.value.as_ref(), "the package set's folder")?;
             }
         }

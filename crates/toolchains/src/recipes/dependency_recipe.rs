@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::condition::Condition;
 use crate::deps::CUDA_RUNTIME;
 use crate::facts::Source;
+use crate::recipes::compiler_rules::Stub;
 use crate::{conditional, layered};
 
 layered! {
@@ -35,6 +36,14 @@ layered! {
         pub packages: Vec<Text>,
         /// Instead of `packages`, when the manifest asks for components.
         pub component_packages: Vec<Text>,
+        /// Instead of `packages`, in a cross build for Linux that links none of its libraries. They
+        /// are taken for the machine that builds, so they must be the same for every processor.
+        pub header_packages: Vec<Text>,
+        /// NVIDIA's wheels, instead of `packages`, where the toolkit's runtime is a wheel. An empty
+        /// list says that the toolkit then has it.
+        pub wheels: Option<Vec<Text>>,
+        /// Libraries of the driver to write stubs of, from the headers in `wheels`.
+        pub stubs: Vec<Stub>,
         /// Where it comes from, unless the manifest says. The default goes by the toolchain.
         pub source: Option<Source>,
         /// What to say before the packages are downloaded, such as whose licence they are under.

@@ -1,4 +1,4 @@
-//! A toolchain from conda-forge: which sets it has, and where its programs are in them.
+//! A toolchain that gpukiln installs: which sets it has, and where its programs are in them.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, Result, Text};
@@ -7,7 +7,7 @@ use super::{Located, Workshop};
 use crate::facts::{Facts, Source};
 use crate::layer::{Conditional, Layer};
 use crate::libstdcxx::backports::{self, Generator};
-use crate::packages::{PackageSet, Prefix, Role, Store};
+use crate::packages::{Fittings, PackageSet, Prefix, Role, Store, Wheels};
 use crate::recipes::{CompilerRules, Target};
 use crate::scope::Scope;
 
@@ -35,12 +35,24 @@ pub fn package_sets(target: &Target, rules: &CompilerRules) -> Result<Vec<Packag
             format!("{} cannot be built on this machine: {}", target.name, scope.expand(reason)?);
         return Err(Error::unavailable(message).hint("`gpukiln targets` lists those that can"));
     }
-    let expand = |specs: &[Text]| {
-        specs.iter().map(|spec| Ok(spec.with(scope.expand(spec)?))).collect::<Result<Vec<_>>>()
-    };
+    let expand = |specs| scope.expand_texts(specs);
     let sets = rules.parts.iter().map(|(name, recipe)| {
         let platform = if recipe.for_target { target.platform } else { target.host };
+        let mut projects = Vec::new();
+        for (names, platform) in
+            [(&recipe.wheels, target.host), (&recipe.target_wheels, target.platform)]
+        {
+            projects.extend(expand(names)?.into_iter().map(|name| (name, platform)));
+        }
+        let wheels = facts.cuda().filter(|_| !projects.is_empty()).map(|cuda| Wheels {
+            cuda: cuda.clone(),
+            projects,
+            folder: recipe.wheel_folder.as_ref().map(Text::to_string).unwrap_or_default(),
+            stubs: recipe.stubs.clone(),
+            arch: target.platform.arch,
+        });
         Ok(PackageSet {
+            wheels,
             oldest_system: facts
                 .oldest_system()
                 .filter(|_| platform.os == target.platform.os)
@@ -49,11 +61,15 @@ pub fn package_sets(target: &Target, rules: &CompilerRules) -> Result<Vec<Packag
             asked: target.asked_of(name),
             pins: recipe.pins.clone(),
             notice: recipe.notice.clone(),
-            links: recipe.links.clone(),
-            edits: recipe.edits.clone(),
-            aliases: (recipe.aliases.iter())
-                .map(|(name, program)| Ok((name.to_string(), scope.expand(program)?)))
-                .collect::<Result<_>>()?,
+            fittings: Fittings {
+                omissions: recipe.omit.clone(),
+                moves: recipe.moves.clone(),
+                links: recipe.links.clone(),
+                edits: recipe.edits.clone(),
+                aliases: (recipe.aliases.iter())
+                    .map(|(name, program)| Ok((name.to_string(), scope.expand(program)?)))
+                    .collect::<Result<_>>()?,
+            },
             ..PackageSet::new(&name.value, Role::Toolchain, platform, expand(&recipe.packages)?)
         })
     });

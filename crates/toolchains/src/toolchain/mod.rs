@@ -44,6 +44,8 @@ pub struct Toolchain {
     pub nvcc_depfiles: bool,
     /// Where the shared libraries lie that its results need.
     pub runtime_dirs: Vec<Utf8PathBuf>,
+    /// The words that run one of its programs on this machine's processor, if it takes any.
+    pub emulator: Vec<String>,
     pub prefixes: Vec<Prefix>,
     /// `false` where the tools are absent, and all of this is what the recipe declares.
     pub is_present: bool,
@@ -160,6 +162,7 @@ impl Workshop<'_> {
                 .into_iter()
                 .map(Into::into)
                 .collect(),
+            emulator: scope.expand_all(&rules.emulator)?,
             prefixes: self.prefixes.to_vec(),
             is_present: false,
             reasons: vec![],

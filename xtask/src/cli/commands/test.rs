@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::build;
 use crate::cli::App;
 use crate::cli::terminal::{BAD, DOUBTFUL, GOOD};
-use crate::testing::{self, Status, TestResult};
+use crate::testing::{self, Status, TestResult, emulation};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,15 +48,15 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         results.push(result);
     }
     let count = |status| results.iter().filter(|result| result.status == status).count();
-    app.terminal.say(&match count(Status::Built) {
+    let [passed, failed, skipped, built] =
+        [Status::Passed, Status::Failed, Status::Skipped, Status::Built].map(count);
+    let tried =
+        format!("{passed} passed, {failed} failed, {skipped} skipped{}", emulation(&results));
+    app.terminal.say(&match built {
         _ if results.is_empty() => "there are no tests in this build".to_owned(),
-        0 => format!(
-            "{} passed, {} failed, {} skipped",
-            count(Status::Passed),
-            count(Status::Failed),
-            count(Status::Skipped)
-        ),
-        built => format!("{built} built, cannot run here"),
+        0 => tried,
+        _ if built == results.len() => format!("{built} built, cannot run here"),
+        _ => format!("{tried}; {built} built, cannot run here"),
     });
     app.terminal.json(|| {
         let mut summary = build::summary(&session, &build);
@@ -68,10 +68,11 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
 }
 
 fn show(app: &App, result: &TestResult) {
-    let TestResult { name, status, reason, seconds, output } = result;
+    let TestResult { name, status, reason, seconds, output, .. } = result;
     let line = reason
         .as_ref()
         .map_or_else(|| format!("{name} ({seconds:.1}s)"), |reason| format!("{name}: {reason}"));
+    let line = line + emulation(std::slice::from_ref(result));
     if (*status == Status::Failed || app.shared.verbose > 0) && !output.is_empty() {
         app.terminal.say(output.trim_end());
     }

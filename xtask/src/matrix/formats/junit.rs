@@ -48,6 +48,9 @@ fn cases(cell: &CellResult) -> Vec<TestCase> {
     let build = case("build", verdict, cell.reason.as_deref(), seconds, &output);
     let tests = cell.tests.iter().map(|test| {
         let (verdict, output) = match test.status {
+            testing::Status::Passed if test.emulated => {
+                (Verdict::Passed, format!("(emulated)\n{}", test.output))
+            }
             testing::Status::Passed => (Verdict::Passed, test.output.clone()),
             testing::Status::Failed => {
                 (Verdict::Failed, format!("{}\n{}", test.output, cell.advice()))

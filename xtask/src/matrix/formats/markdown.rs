@@ -102,9 +102,10 @@ fn verdict(cell: &CellResult, notes: &mut IndexSet<String>) -> String {
     let skips: Vec<String> = skips
         .map(|test| format!("{} was skipped: {}", test.name, test.reason.as_deref().unwrap_or("")))
         .collect();
+    let tested = format!("tested{}", testing::emulation(&cell.tests));
     let word = match cell.status {
-        Status::Passed if skips.is_empty() => return "tested".to_owned(),
-        Status::Passed => format!("tested, {} skipped", skips.len()),
+        Status::Passed if skips.is_empty() => return tested,
+        Status::Passed => format!("{tested}, {} skipped", skips.len()),
         Status::Built => "built, not run".to_owned(),
         Status::Failed => "**failed**".to_owned(),
         Status::Unavailable => "unavailable".to_owned(),

@@ -4,6 +4,7 @@
 //! understood. Only the folders of this machine are replaced, by variables that `tools.mk` sets.
 
 pub(super) mod escape;
+mod for_build;
 mod goals;
 mod line;
 mod part_rules;
@@ -47,6 +48,8 @@ struct Writer<'a> {
     env: &'a Env,
     manifest: &'a Manifest,
     setup: &'a Setup,
+    /// In a cross build: what makes the programs that generators run.
+    native: Option<&'a Setup>,
     parts: &'a [Part],
     plan: &'a Plan,
     /// The Makefile's folder.
@@ -82,11 +85,13 @@ pub fn makefile(session: &Session<'_>, out: &Utf8Path) -> Result<Export> {
     let goals: Vec<Utf8PathBuf> =
         plan.goals.iter().filter(|goal| made.contains(goal)).cloned().collect();
 
-    let places = Places::new(&context.home, setup, &plan);
+    let native = session.toolmaker().map(Session::setup);
+    let places = Places::new(&context.home, setup, native, &plan);
     let mut writer = Writer {
         env: &context.env,
         manifest: &project.manifest,
         setup,
+        native,
         parts,
         plan: &plan,
         out,
@@ -106,6 +111,7 @@ pub fn makefile(session: &Session<'_>, out: &Utf8Path) -> Result<Export> {
 
     let mut export = Export::default();
     let mut fallbacks = supplies.fallbacks(setup, parts);
+    fallbacks.extend(native.map(|_| include_str!("for_build.mk")));
     for (name, dir) in &places.bundled {
         fallbacks += &format!("bundled.{name} = {here}bundled/{name}\n");
         for file in Pattern::new(dir, "**")?.files(dir) {
@@ -135,7 +141,8 @@ pub fn makefile(session: &Session<'_>, out: &Utf8Path) -> Result<Export> {
     text += "\nendif\n";
     export.local.insert(
         "tools.mk".into(),
-        supplies.file(setup, parts, &places, &Vec::from_iter(tool_path), &text),
+        supplies.file(setup, parts, &places, &Vec::from_iter(tool_path), &text)
+            + &native.map(for_build::tools).unwrap_or_default(),
     );
     export.shipped.insert("Makefile".into(), text);
     Ok(export)

@@ -9,7 +9,7 @@ use gpukiln_toolchains::handoff::Additions;
 use regex::Regex;
 
 use super::line::Line;
-use super::rules::{Recipe, quiet};
+use super::rules::{Recipe, quiet, unsupported};
 use super::{Writer, escape};
 use crate::loading::run_paths;
 use crate::parts::{CmakeBuild, Part};
@@ -62,7 +62,9 @@ impl Writer<'_> {
     pub(super) fn cmake(&mut self, step: &PlannedStep, build: &CmakeBuild) -> Result<Recipe> {
         let setup = self.setup;
         let name = build.work.file_name().unwrap_or_default();
-        let part = self.parts.iter().find(|part| part.work == build.work).expect("it was planned");
+        let part = self.parts.iter().find(|part| part.work == build.work).ok_or_else(|| {
+            unsupported(step).hint("in a cross build, let a generator's program use no CMake part")
+        })?;
         let used = part.uses(&setup.dependencies, &self.plan.roots.project);
         let additions = part.additions(setup, &used, &self.plan.scope, vec![])?;
 

@@ -23,7 +23,7 @@ pub struct Places {
 }
 
 impl Places {
-    pub fn new(home: &Utf8Path, setup: &Setup, plan: &Plan) -> Self {
+    pub fn new(home: &Utf8Path, setup: &Setup, native: Option<&Setup>, plan: &Plan) -> Self {
         let is_special = |root: &Utf8Path| !["/", "/usr", "/usr/local"].contains(&root.as_str());
         let toolkit = setup.toolchain.cuda.iter().map(|cuda| cuda.root.clone());
         let toolkit: Vec<Utf8PathBuf> = toolkit.filter(|root| is_special(root)).collect();
@@ -36,6 +36,14 @@ impl Places {
             let is_own = root.starts_with(&plan.roots.project) && !plan.roots.is_immutable(root);
             if is_special(root) && !is_known && !is_own {
                 roots.push((format!("{}_ROOT", variable_name(name)), root.clone()));
+            }
+        }
+        for prefix in native.into_iter().flat_map(Setup::prefixes) {
+            if roots.iter().all(|(_, known)| *known != prefix.path) {
+                roots.push((
+                    format!("{}_ROOT_FOR_BUILD", variable_name(&prefix.name)),
+                    prefix.path.clone(),
+                ));
             }
         }
         let unpacked = home.join("bundled");

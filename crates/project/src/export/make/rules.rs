@@ -128,6 +128,9 @@ impl Writer<'_> {
         command: &Command,
         mut line: Line,
     ) -> Result<Recipe> {
+        if let Some(recipe) = self.for_build(step, product, command, &mut line) {
+            return Ok(recipe);
+        }
         let (toolchain, output) = (&self.setup.toolchain, step.outputs[0].as_str());
         if let StepKind::Archive { .. } = step.kind {
             line.remove(&toolchain.archive_flags);
@@ -287,7 +290,7 @@ impl Writer<'_> {
     }
 }
 
-fn unsupported(step: &PlannedStep) -> Error {
+pub fn unsupported(step: &PlannedStep) -> Error {
     Error::invalid(format!("a Makefile cannot do the step `{}`", step.id)).at(&step.origin)
 }
 

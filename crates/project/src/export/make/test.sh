@@ -4,7 +4,15 @@ shift 4
 report() { printf '%12s %s\n' "$1" "$name$2"; exit "$3"; }
 case "$(uname -s) $(uname -m)" in
     $system) ;;
-    *) report Built ": it is for $system, and cannot run here" 0 ;;
+    *)
+        case $GPUKILN_EMULATOR in
+            '') report Built ": it is for $system, and cannot run here" 0 ;;
+            env) ;;
+            *) head -c 4 "$1" | grep -q ELF || report Built ": a script cannot start programs for $system" 0 ;;
+        esac
+        [ -z "$needs" ] || report Skipped ": it needs $needs, which an emulated program cannot reach" 0
+        name="$name, emulated"
+        eval "set -- $GPUKILN_EMULATOR \"\$@\"" ;;
 esac
 for need in $needs; do
     case $need in

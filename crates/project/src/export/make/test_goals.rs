@@ -53,6 +53,7 @@ impl Writer<'_> {
     fn test_command(&mut self, script: &str, test: &Test, words: &[String]) -> Vec<String> {
         let setup = self.setup;
         let system = match (setup.facts.platform.os, setup.facts.platform.arch) {
+            (Os::Linux, Arch::Aarch64) if !setup.is_native() => "Linux aarch64",
             (Os::Linux, _) => "Linux *",
             (Os::Macos, Arch::Aarch64) => "Darwin arm64",
             (Os::Macos, Arch::X86_64) => "Darwin x86_64",
@@ -93,6 +94,12 @@ impl Writer<'_> {
         command.push("$(for_tests)".into());
         command
             .extend(env.iter().map(|(name, value)| self.places.word(&format!("{name}={value}"))));
+        if !setup.toolchain.emulator.is_empty() {
+            // CTest has been told of the emulator.
+            let words =
+                if test.skip_mark.is_some() { "$(if $(EMULATOR),env)" } else { "$(EMULATOR)" };
+            command.push(format!("$(call quote,GPUKILN_EMULATOR={words})"));
+        }
         command.push(format!("sh -c \"$$GPUKILN_{script}\" test"));
         command.extend(arguments.map(|word| self.places.word(&word)));
         command

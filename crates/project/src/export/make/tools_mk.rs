@@ -134,17 +134,6 @@ impl Supplies {
         makefile: &str,
     ) -> String {
         let toolchain = &setup.toolchain;
-        let set = |name: &str, words: &[String]| match words {
-            [] => String::new(),
-            _ => {
-                assignment(name, "?=", &words.iter().map(|it| escape::word(it)).collect::<Vec<_>>())
-            }
-        };
-        let call = |tool: &Tool| [vec![tool.path.to_string()], tool.args.clone()].concat();
-        let run_paths = |dirs: &[Utf8PathBuf]| {
-            let loaded = dirs.iter().filter(|dir| !dir.ends_with("stubs"));
-            loaded.flat_map(|dir| render::to_linker("-rpath", dir.as_str())).collect::<Vec<_>>()
-        };
         let mut text = format!("{}\n{HEADER}", super::MARK);
 
         let link_flags =
@@ -157,6 +146,7 @@ impl Supplies {
             set("DEFAULT_AR", &call(&toolchain.ar)),
             set("DEFAULT_ARFLAGS", &toolchain.archive_flags),
             set("DEFAULT_CMAKEFLAGS", &cmake_flags),
+            set("EMULATOR", &toolchain.emulator),
         ];
         text += &if_present(&toolchain.cc.path, &compilers.concat());
         if let Some(cuda) = toolchain.cuda.as_ref().filter(|_| makefile.contains("DEFAULT_NVCC")) {
@@ -203,8 +193,24 @@ impl Supplies {
     }
 }
 
+pub fn set(name: &str, words: &[String]) -> String {
+    match words {
+        [] => String::new(),
+        _ => assignment(name, "?=", &words.iter().map(|it| escape::word(it)).collect::<Vec<_>>()),
+    }
+}
+
+pub fn call(tool: &Tool) -> Vec<String> {
+    [vec![tool.path.to_string()], tool.args.clone()].concat()
+}
+
+pub fn run_paths(dirs: &[Utf8PathBuf]) -> Vec<String> {
+    let loaded = dirs.iter().filter(|dir| !dir.ends_with("stubs"));
+    loaded.flat_map(|dir| render::to_linker("-rpath", dir.as_str())).collect()
+}
+
 /// A copy of the file that reaches another machine then does no harm there.
-fn if_present(path: &Utf8Path, lines: &str) -> String {
+pub fn if_present(path: &Utf8Path, lines: &str) -> String {
     match path.is_absolute() && escape::is_expressible(path) {
         true => format!("\nifneq ($(wildcard {path}),)\n{lines}endif\n"),
         false => format!("\n{lines}"),

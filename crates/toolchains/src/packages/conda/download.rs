@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use camino::Utf8Path;
 use gpukiln_base::{Context, Error, Event, Observer, Result};
 use rattler::install::{AppleCodeSignBehavior, Installer, InstallerError, Reporter, Transaction};
 use rattler::package_cache::{PackageCacheError, PackageCacheLayerError};
@@ -10,22 +11,16 @@ use rattler_conda_types::{PackageRecord, PrefixRecord, RepoDataRecord, VersionWi
 use rattler_package_streaming::ExtractError;
 
 use super::{NETWORK_HINT, with_causes};
-use crate::packages::{Package, PackageSet, Prefix};
+use crate::packages::{Package, PackageSet};
 
-pub fn install(context: &Context, set: &PackageSet, prefix: &Prefix) -> Result<()> {
-    let records = prefix
-        .packages
-        .iter()
-        .map(|package| record(context, package))
-        .collect::<Result<Vec<_>>>()?;
-    if context.offline {
-        return Err(Error::failed(format!(
-            "`{}` is not installed, and --offline forbids downloading it",
-            set.name
-        ))
-        .hint("run `gpukiln setup` once with the network, for the same target and features"));
-    }
-    let total = prefix.packages.iter().map(|package| package.size).sum();
+pub fn install(
+    context: &Context,
+    set: &PackageSet,
+    packages: &[&Package],
+    prefix: &Utf8Path,
+) -> Result<()> {
+    let records = packages.iter().map(|it| record(context, it)).collect::<Result<Vec<_>>>()?;
+    let total = packages.iter().map(|package| package.size).sum();
     let progress = Progress {
         observer: context.observer.clone(),
         name: set.name.clone(),
@@ -47,7 +42,7 @@ pub fn install(context: &Context, set: &PackageSet, prefix: &Prefix) -> Result<(
         .with_installed_packages(vec![])
         .with_max_concurrent_requests(8)
         .with_reporter(progress);
-    let result = super::runtime()?.block_on(installer.install(&prefix.path, records));
+    let result = super::runtime()?.block_on(installer.install(prefix, records));
     context.observer.notify(Event::Download { name: &set.name, done: total, total });
     result.map(drop).map_err(|cause| {
         let hint = match is_hash_mismatch(&cause) {

@@ -1,6 +1,6 @@
 //! Turns the specs of sets into exact packages.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gpukiln_base::{Arch, Context, Error, ErrorKind, Os, Result, Text, Version, files};
@@ -17,8 +17,7 @@ use crate::packages::{Entry, Package, PackageSet, Role, spec_name};
 /// How long an index serves without asking the channel again. Some mirrors send all of it each time.
 const INDEX_LIFE: Duration = Duration::from_secs(3600);
 
-/// Locks the `stale` ones among `sets`, keeping the entry's packages where they still fit.
-/// With `update` it insists on the newest index.
+/// Keeps the entry's packages where they still fit. With `update` it insists on the newest index.
 pub fn solve(
     context: &Context,
     sets: &[PackageSet],
@@ -55,8 +54,12 @@ fn solve_with(
         let pins = if set.role == Role::TestSupport { pins(sets, set, entry) } else { vec![] };
         solver.solve_together(&[set], &pins, entry)?;
     }
-    if let Some(library) = libraries.first() {
-        let all: Vec<&PackageSet> = sets.iter().filter(|set| set.role == Role::Library).collect();
+    // A cross build takes some headers for the machine that builds.
+    let by_platform = BTreeMap::from_iter(libraries.iter().map(|set| (set.platform, set)));
+    for library in by_platform.into_values() {
+        let is_alike =
+            |set: &&PackageSet| set.role == Role::Library && set.platform == library.platform;
+        let all = Vec::from_iter(sets.iter().filter(is_alike));
         solver.solve_together(&all, &pins(sets, library, entry), entry)?;
     }
     Ok(())

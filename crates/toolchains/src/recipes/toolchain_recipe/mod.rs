@@ -21,6 +21,11 @@ layered! {
         /// What the results run on, as in `x86_64-unknown-linux-gnu`. The default is the machine
         /// that builds.
         pub triple: Option<Text>,
+        /// On a machine with the system of `triple`, the results are for that machine's processor. A
+        /// recipe that extends this one and has its own `triple` does not inherit it.
+        pub native: Option<bool>,
+        /// In a cross build: the target that builds the programs which generators run.
+        pub generator_target: Option<Text>,
         /// `managed` installs and locks the tools; `system` finds them, and is the default if
         /// `tools.cc` is set.
         pub source: Option<Source>,

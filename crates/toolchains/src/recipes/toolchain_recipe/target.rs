@@ -23,8 +23,17 @@ pub struct Target {
     /// Only the keys that the project's own files set. A lock must follow these, but outlives a
     /// change to a built-in recipe.
     pub own: ToolchainRecipe,
+    duty: Duty,
+}
+
+/// What a target is loaded for.
+#[derive(Clone, Debug, PartialEq)]
+enum Duty {
+    Main,
     /// The second architecture of a universal target.
-    is_twin: bool,
+    Twin,
+    /// The programs that generators run in the cross build of this name.
+    Generators(String),
 }
 
 impl Target {
@@ -37,6 +46,7 @@ impl Target {
         let (mut recipe, mut own) = (ToolchainRecipe::default(), ToolchainRecipe::default());
         for (layer, is_own) in chain(recipes, name)?.iter().rev() {
             for layer in [Some(layer), layer.on.get(&host.os)].into_iter().flatten() {
+                recipe.native = recipe.native.filter(|_| layer.triple.is_none());
                 recipe.add(layer);
                 if *is_own {
                     own.add(layer);
@@ -45,7 +55,7 @@ impl Target {
         }
         let mut platform = recipe.triple.as_ref().map_or(Ok(host), platform_of)?;
         // The first architecture is the one whose tests run.
-        if recipe.is_universal() && platform.os == host.os {
+        if (recipe.is_universal() || recipe.native == Some(true)) && platform.os == host.os {
             platform = host;
         }
         let source = recipe.source.unwrap_or(if recipe.tools.cc.is_some() {
@@ -54,7 +64,7 @@ impl Target {
             Source::Managed
         });
         let target =
-            Self { name: name.to_string(), platform, host, source, recipe, own, is_twin: false };
+            Self { name: name.to_string(), platform, host, source, recipe, own, duty: Duty::Main };
         target.validate()?;
         Ok(target)
     }
@@ -63,11 +73,33 @@ impl Target {
     pub fn twin(&self) -> Option<Self> {
         let arch = if self.platform.arch == Arch::X86_64 { Arch::Aarch64 } else { Arch::X86_64 };
         let platform = Platform { arch, ..self.platform };
-        (self.recipe.is_universal() && !self.is_twin).then(|| Self {
+        (self.recipe.is_universal() && self.duty == Duty::Main).then(|| Self {
             platform,
-            is_twin: true,
+            duty: Duty::Twin,
             ..self.clone()
         })
+    }
+
+    /// In a cross build: the target whose programs this machine runs.
+    pub fn for_generators(&self, recipes: &Recipes) -> Result<Option<Self>> {
+        if self.platform == self.host {
+            return Ok(None);
+        }
+        let usual = match (self.source, self.host.os) {
+            (Source::Managed, Os::Linux) => "linux-gcc",
+            _ => "host",
+        };
+        let name =
+            self.recipe.generator_target.clone().unwrap_or_else(|| Text::nowhere(usual.into()));
+        let target = Self::load(recipes, &name, self.host)?;
+        if target.platform != self.host || target.recipe.is_universal() {
+            return Err(name
+                .error(format!(
+                    "{name} does not build for this machine, so generators could not run"
+                ))
+                .hint("name a target such as `linux-gcc` or `host` in `generator-target`"));
+        }
+        Ok(Some(Self { duty: Duty::Generators(self.lock_name()), ..target }))
     }
 
     /// Refuses a universal target for `work` that has room for one architecture only.
@@ -86,10 +118,10 @@ impl Target {
 
     /// Its name in the lock.
     pub fn lock_name(&self) -> String {
-        if self.is_twin {
-            format!("{}/{}", self.name, self.platform.arch)
-        } else {
-            self.name.clone()
+        match &self.duty {
+            Duty::Main => self.name.clone(),
+            Duty::Twin => format!("{}/{}", self.name, self.platform.arch),
+            Duty::Generators(served) => format!("{served}/generators"),
         }
     }
 
@@ -170,9 +202,17 @@ impl Target {
                 version("version", &own.compiler.version),
                 version("glibc", &own.glibc),
                 version("macos", &own.macos),
+                // An entry without this has compilers for the triple's processor.
+                shown("for", self.follows_host().then(|| self.platform.subdir().into())),
             ],
         };
         asked.into_iter().flatten().collect()
+    }
+
+    /// Whether `native` has given it another processor than its triple's.
+    fn follows_host(&self) -> bool {
+        let written = self.recipe.triple.as_ref().and_then(|triple| platform_of(triple).ok());
+        self.recipe.native == Some(true) && written.is_some_and(|it| it != self.platform)
     }
 
     fn validate(&self) -> Result<()> {
