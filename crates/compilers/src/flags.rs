@@ -82,8 +82,11 @@ pub struct Flags {
     pub c: Vec<String>,
     /// For C++, and for the host half of a CUDA source.
     pub cxx: Vec<String>,
-    /// For nvcc itself.
+    /// For the compiler of CUDA sources, in nvcc's words or in Clang's.
     pub cuda: Vec<String>,
+    pub hip: Vec<String>,
+    /// Takes the place of an older `cxx_standard` where nvcc compiles.
+    pub nvcc_standard: Option<Standard>,
 }
 
 impl Flags {
@@ -101,5 +104,7 @@ impl Flags {
         self.c.extend_from_slice(&other.c);
         self.cxx.extend_from_slice(&other.cxx);
         self.cuda.extend_from_slice(&other.cuda);
+        self.hip.extend_from_slice(&other.hip);
+        self.nvcc_standard = other.nvcc_standard.or(self.nvcc_standard);
     }
 }

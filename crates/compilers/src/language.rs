@@ -6,7 +6,7 @@ use std::str::FromStr;
 use camino::Utf8Path;
 use gpukiln_base::{serde_as_text, words};
 
-words!(Language { C = "c", Cxx = "c++" | "cxx" | "cpp", Cuda = "cuda" });
+words!(Language { C = "c", Cxx = "c++" | "cxx" | "cpp", Cuda = "cuda", Hip = "hip" });
 
 impl Language {
     pub fn of_file(path: &Utf8Path) -> Option<Self> {
@@ -14,8 +14,13 @@ impl Language {
             "c" | "S" => Some(Self::C),
             "cc" | "cpp" | "cxx" | "c++" | "C" => Some(Self::Cxx),
             "cu" => Some(Self::Cuda),
+            "hip" => Some(Self::Hip),
             _ => None,
         }
+    }
+
+    pub fn is_for_gpus(self) -> bool {
+        matches!(self, Self::Cuda | Self::Hip)
     }
 }
 

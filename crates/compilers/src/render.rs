@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use crate::cuda_arch::{Code, CudaArch};
 use crate::flags::{Flags, Profile};
-use crate::language::Language;
+use crate::language::{Language, Standard};
 use crate::libraries::Link;
 
 pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
@@ -52,6 +52,8 @@ pub fn for_nvcc(
     });
     let mut host = host_args.to_vec();
     if let Some(standard) = flags.cxx_standard {
+        let year = standard.year.max(flags.nvcc_standard.map_or(0, |least| least.year));
+        let standard = Standard { year, ..standard };
         args.push(format!("-std=c++{:02}", standard.year % 100));
         host.extend(standard.gnu.then(|| format!("-std={standard}")));
     }
@@ -144,6 +146,16 @@ pub fn gencodes(archs: &[CudaArch], lto: bool) -> Vec<String> {
         codes.extend(wanted);
     }
     codes.into_iter().flat_map(|code| ["-gencode".to_owned(), code]).collect()
+}
+
+/// The same for Clang, which makes machine code for every architecture that it compiles for.
+pub fn offload_archs(archs: &[CudaArch]) -> Vec<String> {
+    let all = archs.iter().map(|arch| format!("--offload-arch=sm_{}", arch.name()));
+    let ptx = archs.iter().filter(|arch| arch.has_ptx(archs));
+    let ptx = ptx.map(|arch| format!("--cuda-include-ptx=sm_{}", arch.name()));
+    IndexSet::<_>::from_iter(all.chain(["--no-cuda-include-ptx=all".into()]).chain(ptx))
+        .into_iter()
+        .collect()
 }
 
 /// Hands one word to the linker. `-Wl,` would split it at commas.

@@ -2,10 +2,10 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Event, Os, Result, files};
-use gpukiln_compilers::nvcc::{self, Split, Splitter};
 use gpukiln_compilers::{CudaArch, HABITS, gpu_code};
 use gpukiln_engine::{Job, Ledger, Report, Roots, Runner, Step};
 use gpukiln_toolchains::compat::Releases;
+use gpukiln_toolchains::device::Splitting;
 use gpukiln_toolchains::{Facts, Providers, Setup};
 use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
@@ -27,7 +27,7 @@ pub struct Options {
 pub struct Build {
     /// Without its steps.
     pub plan: Plan,
-    /// The steps as they were run, with nvcc's calls split.
+    /// The steps as they were run, with compiles for GPUs split.
     pub steps: Vec<Step>,
     pub report: Report,
     /// Absolute.
@@ -104,7 +104,7 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
     let all_steps = if session.parts().is_empty() { vec![] } else { plan.steps.clone() };
     let steps = runnable(plan.take_steps(tests)?);
     let roots = &plan.roots;
-    let steps = split_nvcc(session, roots, steps)?;
+    let steps = split_device_code(session, roots, steps)?;
     let job = Job { steps: &steps, roots, habits: &HABITS, ledger: &ledger, observer };
     let report = runner.run(job).map_err(|error| {
         let log = roots.shorten_paths(error.log()).into_owned();
@@ -133,24 +133,33 @@ fn runnable(steps: Vec<PlannedStep>) -> Vec<Step> {
     steps.into_iter().map(|step| step.with_kind(())).collect()
 }
 
-/// Puts nvcc's own steps in place of its calls, and says which calls stay whole.
-fn split_nvcc(session: &Session<'_>, roots: &Roots, steps: Vec<Step>) -> Result<Vec<Step>> {
-    let (context, Setup { toolchain, archs, .. }) = (session.context(), session.setup());
-    let Some(cuda) = toolchain.cuda.as_ref().filter(|_| !archs.is_empty()) else {
+/// Puts the device compilers' own steps in place of their calls, and says which calls stay whole.
+fn split_device_code(
+    session: &Session<'_>,
+    roots: &Roots,
+    mut steps: Vec<Step>,
+) -> Result<Vec<Step>> {
+    let (context, Setup { toolchain, archs, hip_archs, facts, .. }) =
+        (session.context(), session.setup());
+    if archs.is_empty() && hip_archs.is_empty() {
         return Ok(steps);
-    };
+    }
     let releases = Releases::load(&session.project().recipes)?;
-    let splitter = Splitter {
-        nvcc: &cuda.nvcc,
-        host: &toolchain.cxx,
+    let splitting = Splitting {
         probes: &context.probes,
         roots,
-        classes: releases.shared_cicc(&cuda.version),
+        classes: facts.cuda().map_or(&[], |version| releases.shared_cicc(version)),
         shortcuts: session.selection().shortcuts,
-        lists_headers: false,
     };
-    let Split { steps, warnings, notes, .. } = nvcc::split(steps, &splitter)?;
-    warnings.iter().chain(&notes).for_each(|note| context.observer.notify(Event::Note(note)));
+    for (_, compiler) in toolchain.device_compilers() {
+        let split = compiler.split(steps, &splitting)?;
+        split
+            .warnings
+            .iter()
+            .chain(&split.notes)
+            .for_each(|it| context.observer.notify(Event::Note(it)));
+        steps = split.steps;
+    }
     Ok(steps)
 }
 

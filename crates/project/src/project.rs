@@ -100,6 +100,7 @@ impl Project {
     pub fn target(&self, name: Option<&Text>, host: Platform) -> Result<Target> {
         let usual = || match host.os {
             Os::Macos => "mac-clang",
+            Os::Linux if !self.products_in(Language::Hip, &|_| false).is_empty() => "host",
             Os::Linux if self.can_use_cuda() => "linux-cuda12",
             Os::Linux => "linux-gcc",
         };
@@ -127,7 +128,16 @@ impl Project {
 
     /// The products that have CUDA sources under the conditions that `keep` accepts.
     pub fn cuda_products(&self, keep: &dyn Fn(&Condition) -> bool) -> Vec<(&Text, &Settings)> {
-        let is_cuda = |(kind, _, settings): &(Kind, &Text, &Settings)| {
+        self.products_in(Language::Cuda, keep)
+    }
+
+    /// The same for any language.
+    pub fn products_in(
+        &self,
+        wanted: Language,
+        keep: &dyn Fn(&Condition) -> bool,
+    ) -> Vec<(&Text, &Settings)> {
+        let has_it = |(kind, _, settings): &(Kind, &Text, &Settings)| {
             let layers = settings.layers_where(keep);
             let groups =
                 layers.iter().flat_map(|layer| &layer.group).map(|group| group.layers_where(keep));
@@ -135,31 +145,26 @@ impl Project {
                 |layers: &[&Settings]| layers.iter().rev().find_map(|layer| layer.language);
             groups.chain([layers.clone()]).any(|unit| {
                 let mut sources = unit.iter().flat_map(|layer| &layer.sources);
-                match language(&unit)
-                    .or(language(&layers))
-                    .or((*kind == Kind::Device).then_some(Language::Cuda))
-                {
-                    Some(language) => language == Language::Cuda && sources.next().is_some(),
-                    None => sources.any(|pattern| self.names_cuda(pattern)),
+                match language(&unit).or(language(&layers)) {
+                    Some(language) => language == wanted && sources.next().is_some(),
+                    None => sources.any(|pattern| self.names(*kind, pattern, wanted)),
                 }
             })
         };
         self.manifest
             .products()
-            .filter(is_cuda)
+            .filter(has_it)
             .map(|(_, name, settings)| (name, settings))
             .collect()
     }
 
-    fn names_cuda(&self, pattern: &str) -> bool {
+    fn names(&self, kind: Kind, pattern: &str, wanted: Language) -> bool {
+        let is_wanted = |file: &Utf8Path| kind.language_of(file) == Some(wanted);
         // Only a pattern such as `src/*` or `*.{c,cu}` takes a look at the disk.
-        let on_disk = || {
-            let files = Pattern::new(&self.root, pattern)
-                .map(|pattern| pattern.files(&self.root))
-                .unwrap_or_default();
-            files.iter().any(|file| Language::of_file(file) == Some(Language::Cuda))
-        };
-        Language::of_file(pattern.as_ref())
-            .map_or_else(on_disk, |language| language == Language::Cuda)
+        if Language::of_file(pattern.as_ref()).is_some() || kind == Kind::Device {
+            return is_wanted(pattern.as_ref());
+        }
+        Pattern::new(&self.root, pattern)
+            .is_ok_and(|it| it.files(&self.root).iter().any(|file| is_wanted(file)))
     }
 }

@@ -6,6 +6,7 @@ use gpukiln_base::{Arch, Located, Os, Requirement, Result, Text, suggest};
 use gpukiln_compilers::Profile;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
+use crate::device::CudaCompiler;
 use crate::facts::{Facts, Source};
 
 /// The things with a version that a toolchain can have. Any other is a dependency.
@@ -60,6 +61,8 @@ tests! {
     "cross" => Cross(bool),
     /// The toolchain comes from here.
     "source" => Source(Source),
+    /// There is a CUDA toolkit, and this compiles for it.
+    "cuda-compiler" => CudaCompiler(CudaCompiler),
     /// The build has this profile.
     "profile" => Profile(Profile),
     /// The target is one of these.
@@ -92,6 +95,7 @@ impl Test {
             Self::Host(any) => any.contains(&facts.host.os),
             Self::Cross(is_cross) => (facts.platform != facts.host) == *is_cross,
             Self::Source(source) => facts.source == *source,
+            Self::CudaCompiler(it) => facts.cuda().is_some() && facts.cuda_compiler == *it,
             Self::Profile(profile) => facts.profile == *profile,
             Self::Target(any) => any.iter().any(|target| facts.is_target(target)),
             Self::Features(all) => all.iter().all(|feature| facts.features.contains(&**feature)),

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use gpukiln_base::{Platform, Version, words};
 use gpukiln_compilers::Profile;
 
+use crate::device::CudaCompiler;
+
 words!(Family { Gcc = "gcc", Clang = "clang", AppleClang = "apple-clang" });
 
 words! {
@@ -35,6 +37,7 @@ pub struct Facts {
     pub host: Platform,
     pub source: Source,
     pub family: Family,
+    pub cuda_compiler: CudaCompiler,
     pub profile: Profile,
     pub features: BTreeSet<String>,
     /// By the name that a condition uses: the compiler's family, `cuda`, `glibc`, `macos` (the
@@ -79,6 +82,7 @@ impl Facts {
             host: platform,
             source: Source::System,
             family: versions.iter().find_map(|(name, _)| name.parse().ok()).unwrap_or(Family::Gcc),
+            cuda_compiler: CudaCompiler::Nvcc,
             profile: Profile::Release,
             features: BTreeSet::new(),
             versions: versions

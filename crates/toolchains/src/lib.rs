@@ -4,6 +4,7 @@ pub mod apple;
 pub mod compat;
 mod condition;
 mod deps;
+pub mod device;
 mod facts;
 pub mod fixes;
 pub mod handoff;
@@ -18,7 +19,7 @@ mod toolchain;
 pub use self::condition::{Condition, TOOLS, Vocabulary};
 pub use self::deps::{
     CUDA_RUNTIME, Catalog, Declarations, Dependencies, Dependency, DependencySpec, Finder,
-    Providers, Request, WrittenSpec, read_specs,
+    HIP_RUNTIME, Providers, Request, WrittenSpec, read_specs,
 };
 pub use self::facts::{Facts, Family, Source};
 pub use self::layer::{Conditional, Layer};
@@ -29,4 +30,4 @@ pub use self::recipes::{
 };
 pub use self::scope::Scope;
 pub use self::setup::Setup;
-pub use self::toolchain::{Cuda, Toolchain, Workshop, native_archs, package_sets, users_sdk};
+pub use self::toolchain::{Cuda, Hip, Toolchain, Workshop, native_archs, package_sets, users_sdk};

@@ -1,7 +1,7 @@
 //! A target, made ready: its tools found, its dependencies at hand, and its fixes chosen.
 
 use gpukiln_base::{Env, Variables};
-use gpukiln_compilers::{CudaArch, Flags};
+use gpukiln_compilers::{CudaArch, Flags, HipArch};
 
 use crate::deps::Dependencies;
 use crate::facts::{Facts, Source};
@@ -12,7 +12,7 @@ use crate::scope::Scope;
 use crate::toolchain::Toolchain;
 
 /// The variables from which a system toolchain takes flags.
-const FLAG_VARIABLES: [&str; 4] = ["CFLAGS", "CXXFLAGS", "CUDAFLAGS", "LDFLAGS"];
+const FLAG_VARIABLES: [&str; 5] = ["CFLAGS", "CXXFLAGS", "CUDAFLAGS", "HIPFLAGS", "LDFLAGS"];
 
 /// What compiles and links for one target need, whichever build system runs them.
 pub struct Setup {
@@ -23,6 +23,8 @@ pub struct Setup {
     pub fixes: Vec<Fix>,
     /// Sorted; empty where nothing is compiled for CUDA.
     pub archs: Vec<CudaArch>,
+    /// The same for HIP.
+    pub hip_archs: Vec<HipArch>,
     /// What nvcc needs to accept this combination.
     pub cudaflags: Vec<String>,
     ambient: Variables,
@@ -34,8 +36,8 @@ impl Setup {
         let heeded = FLAG_VARIABLES.into_iter().filter(|_| facts.source == Source::System);
         let ambient =
             heeded.filter_map(|name| Some((name.into(), env.get(name)?.into()))).collect();
-        let (dependencies, fixes, archs, cudaflags) = Default::default();
-        Self { target, facts, toolchain, dependencies, fixes, archs, cudaflags, ambient }
+        let (dependencies, fixes, archs, hip_archs, cudaflags) = Default::default();
+        Self { target, facts, toolchain, dependencies, fixes, archs, hip_archs, cudaflags, ambient }
     }
 
     /// What the target and its fixes give every compile.
@@ -52,7 +54,14 @@ impl Setup {
         for remedy in self.fixes.iter().map(|fix| fix.remedy.clone()) {
             let (c, cxx, cuda) = (remedy.cflags, remedy.cxxflags, remedy.cudaflags);
             let defines = remedy.defines.into_iter().collect();
-            flags.add(&Flags { defines, c, cxx, cuda, ..Flags::default() });
+            flags.add(&Flags {
+                defines,
+                c,
+                cxx,
+                cuda,
+                nvcc_standard: remedy.nvcc_std,
+                ..Flags::default()
+            });
         }
         flags
     }

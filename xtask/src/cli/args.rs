@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use clap::builder::FalseyValueParser;
 use gpukiln_base::Text;
 use gpukiln_compilers::nvcc::Shortcuts;
-use gpukiln_compilers::{ArchChoice, Profile};
+use gpukiln_compilers::{ArchChoice, HipArch, Profile};
 use gpukiln_engine::Farming;
 use gpukiln_project::Selection;
 
@@ -34,6 +34,10 @@ pub struct Shared {
     /// GPU architectures, as in `80,86,90`, `90a`, `80-virtual` or `native`
     #[arg(long, global = true, value_delimiter = ',', value_name = "ARCHS")]
     pub cuda_archs: Vec<ArchChoice>,
+
+    /// AMD's GPU architectures for HIP sources, as in `gfx90a,gfx1030`
+    #[arg(long, global = true, value_delimiter = ',', value_name = "ARCHS")]
+    pub hip_archs: Vec<HipArch>,
 
     /// Try a combination of versions that gpukiln would refuse
     #[arg(long, global = true)]
@@ -106,6 +110,7 @@ impl Shared {
             features: features.map(|name| Text::nowhere(name.to_owned())).collect(),
             no_default_features: self.no_default_features,
             cuda_archs: self.cuda_archs.clone(),
+            hip_archs: self.hip_archs.clone(),
             allow_unsupported: self.allow_unsupported,
             shortcuts: self.shortcuts(),
             ..Selection::default()

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::files;
 use gpukiln_compilers::Language;
 use gpukiln_project::manifest::{FILE_NAME, Kind};
-use gpukiln_toolchains::CUDA_RUNTIME;
+use gpukiln_toolchains::{CUDA_RUNTIME, HIP_RUNTIME};
 
 use super::Outcome;
 use super::layout::{Layout, Product};
@@ -53,9 +53,12 @@ pub fn describe(survey: &Survey, name: String) -> Outcome {
 pub fn dependencies(files: &[&File]) -> BTreeSet<String> {
     let mut names: BTreeSet<String> =
         files.iter().flat_map(|file| file.dependencies.clone()).collect();
-    // A CUDA source has the runtime unasked.
+    // A source for GPUs has its runtime unasked.
     if files.iter().any(|file| file.language == Some(Language::Cuda)) {
         names.remove(CUDA_RUNTIME);
+    }
+    if files.iter().any(|file| file.language == Some(Language::Hip)) {
+        names.remove(HIP_RUNTIME);
     }
     names
 }
@@ -111,7 +114,7 @@ fn table(
     text += &list("kernels", patterns(survey, &kernels));
     text += &list("public-include", offers.then_some("include"));
     text += &list("include", folders.iter().map(|dir| literal(dir)));
-    if has(Language::Cxx) || has(Language::Cuda) {
+    if has(Language::Cxx) || has(Language::Cuda) || has(Language::Hip) {
         text += if includes(CXX20_HEADERS) { "std = \"c++20\"\n" } else { "std = \"c++17\"\n" };
     }
     let own = library.map(|library| library.name.clone());
@@ -127,6 +130,9 @@ fn table(
     }
     if product.kind == Kind::Test && has(Language::Cuda) {
         text += "needs = { cuda-device = true }\n";
+    }
+    if product.kind == Kind::Test && has(Language::Hip) && !has(Language::Cuda) {
+        text += "needs = { hip-device = true }\n";
     }
     if product.is_example && product.kind == Kind::Bin {
         text += "install = false\n";

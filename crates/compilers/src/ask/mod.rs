@@ -22,6 +22,9 @@ use crate::options::{Driver, Goal, Line, Program, Role, is_source};
 /// For a call of a compiler's driver, whether it compiles or links.
 pub const COMPILER: Reads = Reads::Asked(&Compiler);
 
+/// For `clang -cc1`, as Clang's driver would start it for options that the tables account for.
+pub(crate) const FRONT_END: Reads = Reads::Asked(&FrontEnd);
+
 /// Variables that bring in options or programs of their own.
 const REDIRECTIONS: [&str; 4] =
     ["COMPILER_PATH", "GCC_EXEC_PREFIX", "CCC_OVERRIDE_OPTIONS", "GCC_COMPARE_DEBUG"];
@@ -80,6 +83,26 @@ impl Inquiry for Compiler {
     }
 }
 
+struct FrontEnd;
+
+impl Inquiry for FrontEnd {
+    fn before(&self, asking: &Asking<'_>) -> Known<Forecast> {
+        Ok(Forecast { questions: preprocessor::ask_front_end(asking)?, args: vec![] })
+    }
+
+    fn after(&self, _: &Asking<'_>) -> Known<Questions> {
+        Ok(vec![])
+    }
+
+    fn unseen(&self, command: &Command, roots: &Roots, read: &[&Utf8Path]) -> Unseen {
+        Compiler.unseen(command, roots, read)
+    }
+
+    fn irrelevant(&self) -> &'static [&'static str] {
+        &[]
+    }
+}
+
 /// Fails unless it is a true compiler, and the tables account for every option.
 pub(crate) fn understand(
     command: &Command,
@@ -96,9 +119,7 @@ pub(crate) fn understand(
         return Err(format!("{name} makes its compiler another"));
     }
     let line = Line::parse(Program::Gcc, command.argv().skip(1), cwd);
-    let is_for_gpus =
-        |name: &str| ["cu", "cuda", "hip"].contains(&name.rsplit('.').next().unwrap_or(name));
-    if line.last("-x").map_or_else(|| line.operands().into_iter().any(is_for_gpus), is_for_gpus) {
+    if line.gpu_language().is_some() {
         return Err("Clang does not say what its programs for GPUs read".into());
     }
     match line.unaccounted() {

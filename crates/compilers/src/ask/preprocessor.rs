@@ -12,18 +12,46 @@ use gpukiln_engine::{Asking, depfile};
 
 use super::includes::{self, SearchDir};
 use super::{Known, Questions, signs};
+use crate::offload::front_end;
 use crate::options::{Driver, Line, Program, Role};
 
+/// In the scratch folder.
+const LIST: &str = "headers";
+
 pub fn ask(asking: &Asking<'_>, driver: Driver, line: &Line, source: &str) -> Known<Questions> {
-    let list = asking.scratch.join("headers");
+    let list = asking.scratch.join(LIST);
     let mut args = preprocessing(line, source);
     args.extend(["-M", "-MT", "headers", "-MF", list.as_str(), "-v", "-w"].map(String::from));
     args.extend((driver == Driver::Gcc).then(|| "-fno-canonical-system-headers".to_owned()));
+    read_back(asking, driver, line, source, args)
+}
+
+/// The same for `clang -cc1`, which also reads the device libraries that it links in.
+pub fn ask_front_end(asking: &Asking<'_>) -> Known<Questions> {
+    let given = &asking.command.args;
+    let mut args = front_end::listing_headers(given, &asking.scratch.join(LIST));
+    args.push("-v".into());
+    let (line, source) =
+        (Line::of(Program::Gcc, given, asking.cwd), given.last().map_or("", |it| it));
+    let mut questions = read_back(asking, Driver::Clang, &line, source, args)?;
+    let libraries = front_end::libraries(given).map(|file| look::tidy(&asking.cwd.join(file)));
+    questions.extend(libraries.map(|file| (file, Aspect::Content)));
+    Ok(questions)
+}
+
+/// Runs the compiler with `args`, which make it write [`LIST`] and print its folders.
+fn read_back(
+    asking: &Asking<'_>,
+    driver: Driver,
+    line: &Line,
+    source: &str,
+    args: Vec<String>,
+) -> Known<Questions> {
     let log = (asking.ask)(args).ok_or("its compiler does not list its headers")?;
 
     let absolute = |name: &str| look::tidy(&asking.cwd.join(name));
     // For plain assembly, or text that has been preprocessed, there is no list.
-    let text = fs::read(&list).unwrap_or_default();
+    let text = fs::read(asking.scratch.join(LIST)).unwrap_or_default();
     let names = depfile::parse(&String::from_utf8_lossy(&text));
     let mut read: Vec<Utf8PathBuf> =
         [source].into_iter().chain(names.iter().map(|it| &**it)).map(absolute).collect();

@@ -13,6 +13,9 @@ use rustc_hash::FxHashMap;
 
 use crate::language::{Language, is_header};
 
+/// The macro that names all the architectures of a CUDA compile.
+pub const ARCH_LIST: &str = "__CUDA_ARCH_LIST__";
+
 /// How much of a file is read to tell that it is not text.
 const SNIFFED: u64 = 512;
 
@@ -25,6 +28,7 @@ pub struct Signs {
     has_native_processor: bool,
     has_native_gpu: bool,
     pub has_assembler_input: bool,
+    pub has_arch_list: bool,
 }
 
 pub fn in_text(text: &[u8]) -> Signs {
@@ -42,6 +46,7 @@ pub fn in_text(text: &[u8]) -> Signs {
         has_native_processor: natives().any(|it| follows(it, &["-march=", "-mtune=", "-mcpu="])),
         has_native_gpu: natives()
             .any(|it| follows(it, &["-arch=", "-arch ", "architecture=", "architecture "])),
+        has_arch_list: has(&[ARCH_LIST]),
         has_assembler_input: has(&[".incbin", ".INCBIN"])
             || includes.into_iter().any(|rest| rest.starts_with(b"\"") || rest.starts_with(b"\\")),
     }

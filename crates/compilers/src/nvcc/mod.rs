@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use gpukiln_base::{Digest, Fingerprint, Probes, Question, Result};
-use gpukiln_engine::{Action, Command, Roots, Step, Tool};
+use gpukiln_engine::{Command, Roots, Step, Tool};
 use indexmap::{IndexMap, IndexSet};
 
 use self::call::{Call, Goal, KEEP};
@@ -32,6 +32,7 @@ use self::listing::{Listing, Stage};
 pub use self::share::CiccClass;
 use self::splitting::Splitting;
 use crate::options::{Driver, Line, Program};
+use crate::split::{Split, Understood};
 
 /// What it takes to split the calls of one nvcc.
 pub struct Splitter<'a> {
@@ -71,53 +72,20 @@ impl Shortcuts {
     }
 }
 
-#[derive(Default)]
-pub struct Split {
-    pub steps: Vec<Step>,
-    /// What nvcc said of its command lines.
-    pub warnings: IndexSet<String>,
-    /// Why calls stayed whole.
-    pub notes: Vec<String>,
-    /// By the arguments and variables of the dry run.
-    listings: IndexMap<Vec<String>, Understood<Listing>>,
-}
-
-/// Why a call stays whole. "It" is the call.
-type Understood<T> = std::result::Result<T, String>;
+/// By the arguments and variables of the dry run.
+type Listings = IndexMap<Vec<String>, Understood<Listing>>;
 
 /// Replaces each step that runs `splitter.nvcc` with nvcc's own steps. The last of those has the
-/// step's output, and the last command its id.
-pub fn split(steps: Vec<Step>, splitter: &Splitter<'_>) -> Result<Split> {
-    let mut split = Split::default();
-    let mut whole: Vec<(String, String, usize)> = vec![];
-    for step in steps {
-        let pieces = match &step.action {
-            Action::Run(command) if Arc::ptr_eq(&command.tool, splitter.nvcc) => {
-                splitter.steps_of(&step, command, &mut split)?
-            }
-            _ => {
-                split.steps.push(step);
-                continue;
-            }
-        };
-        match pieces {
-            Ok(pieces) => split.steps.extend(pieces),
-            Err(reason) => {
-                match whole.iter_mut().find(|(known, ..)| *known == reason) {
-                    Some((.., others)) => *others += 1,
-                    None => whole.push((reason, step.subject.clone(), 0)),
-                }
-                split.steps.push(step);
-            }
-        }
-    }
-    split.notes.extend(whole.into_iter().map(|(reason, first, others)| {
-        let others = if others == 0 { String::new() } else { format!(" and {others} more") };
-        format!(
-            "nvcc runs whole for {first}{others}, which is slower and not reproducible: {reason}"
-        )
-    }));
-    Ok(split)
+/// step's output, and the last command its id. The digest stands for how the calls were split,
+/// wherever the tools lie.
+pub fn split(steps: Vec<Step>, splitter: &Splitter<'_>) -> Result<(Split, Digest)> {
+    let mut listings = Listings::new();
+    let lament =
+        |calls: &str| format!("nvcc runs whole for {calls}, which is slower and not reproducible");
+    let split = Split::of(steps, splitter.nvcc, lament, |step, command, warnings| {
+        splitter.steps_of(step, command, &mut listings, warnings)
+    })?;
+    Ok((split, splitter.method_of(&listings)))
 }
 
 impl Splitter<'_> {
@@ -125,7 +93,8 @@ impl Splitter<'_> {
         &self,
         step: &Step,
         command: &Command,
-        split: &mut Split,
+        listings: &mut Listings,
+        warnings: &mut IndexSet<String>,
     ) -> Result<Understood<Vec<Step>>> {
         let cwd = self.roots.absolute(command.cwd.as_deref().unwrap_or("".as_ref()));
         let line = Line::parse(Program::Nvcc, command.argv().skip(1), &cwd);
@@ -143,22 +112,21 @@ impl Splitter<'_> {
         };
         let variables = command.env.iter().flat_map(|(name, value)| [name, value]);
         let key: Vec<String> = call.template.iter().chain(variables).cloned().collect();
-        if !split.listings.contains_key(&key) {
+        if !listings.contains_key(&key) {
             let listing = self.dry_run(&call, command)?;
             let listing = listing.map(|it| Listing { host_use: HostUse::of(&it, &cwd), ..it });
-            split.warnings.extend(listing.iter().flat_map(|listing| listing.warnings.clone()));
-            split.listings.insert(key.clone(), listing);
+            warnings.extend(listing.iter().flat_map(|listing| listing.warnings.clone()));
+            listings.insert(key.clone(), listing);
         }
-        let listing = split.listings[&key].as_ref().map_err(String::clone);
+        let listing = listings[&key].as_ref().map_err(String::clone);
         Ok(listing.and_then(|listing| self.assemble(step, command, &call, listing)))
     }
 
-    /// Stands for how the calls were split, wherever the tools lie.
-    pub fn method_of(&self, split: &Split) -> Digest {
+    fn method_of(&self, listings: &Listings) -> Digest {
         let mut hash = Fingerprint::default();
         hash.add(env!("CARGO_PKG_VERSION")).add_value(&self.classes);
         hash.add_all(self.shortcuts.switches().map(|(flag, _)| flag));
-        for line in split.listings.values().flatten().flat_map(|listing| &listing.lines) {
+        for line in listings.values().flatten().flat_map(|listing| &listing.lines) {
             hash.add(line.tool.identity.as_bytes())
                 .add(&*self.roots.to_stable(line.tool.path.as_str()));
             hash.add_all(line.args.iter().map(|arg| self.roots.to_stable(arg).into_owned()));

@@ -1,15 +1,13 @@
 //! What the steps of a compile and of a device link have in common: a folder of intermediate
 //! files beside the output, and the way from a line of the listing to a step.
 
-use std::sync::Arc;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_engine::{Action, Command, Roots, Step};
 
 use super::Understood;
 use super::call::{Call, KEEP, OUTPUT};
 use super::listing::{Line, Listing, Stage};
-use crate::ask;
+use crate::{ask, split};
 
 pub struct Splitting<'a> {
     pub whole: &'a Step,
@@ -20,7 +18,6 @@ pub struct Splitting<'a> {
     pub output: &'a Utf8Path,
     pub work: Utf8PathBuf,
     pub command: &'a Command,
-    unit: Arc<str>,
 }
 
 /// Splits a word around the name of an intermediate file, as in `--create=KEEP/a.fatbin`.
@@ -56,7 +53,6 @@ impl<'a> Splitting<'a> {
             output,
             work: format!("{output}.nvcc").into(),
             command,
-            unit: whole.unit.clone().unwrap_or_else(|| whole.id.as_str().into()),
         })
     }
 
@@ -122,26 +118,10 @@ impl<'a> Splitting<'a> {
 
     /// Like [`Self::step`], for the little that gpukiln does itself.
     pub fn own_step(&self, name: &str, action: Action) -> Step {
-        let whole = self.whole;
-        let (id, subject) = (format!("{} {name}", whole.id), format!("{} ({name})", whole.subject));
-        Step {
-            unit: Some(self.unit.clone()),
-            origin: whole.origin.clone(),
-            ..Step::new(id, whole.verb, subject, action)
-        }
+        split::piece_of(self.whole, name, action)
     }
 
-    /// Gives the last step the name of the whole step.
-    pub fn finish(&self, mut steps: Vec<Step>) -> Understood<Vec<Step>> {
-        if let Some(last) = steps.last_mut() {
-            last.id = self.whole.id.clone();
-            last.subject = self.whole.subject.clone();
-        }
-        let mut ids: Vec<&str> = steps.iter().map(|step| step.id.as_str()).collect();
-        ids.sort_unstable();
-        if ids.windows(2).any(|pair| pair[0] == pair[1]) {
-            return Err("its plan repeats a step".into());
-        }
-        Ok(steps)
+    pub fn finish(&self, steps: Vec<Step>) -> Understood<Vec<Step>> {
+        split::finish(self.whole, steps)
     }
 }

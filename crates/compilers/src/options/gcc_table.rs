@@ -62,6 +62,19 @@ const DRIVING: Rows = &[
          -fmacro-prefix-map=* -fdebug-compilation-dir<=> -ffile-compilation-dir=* -fno-lto
          -emit-llvm -ObjC -ObjC++ --no-default-config",
     ),
+    // Clang's for CUDA and HIP.
+    (
+        Role::Plain,
+        "--offload-arch=*|--cuda-gpu-arch=* --no-offload-arch=*|--no-cuda-gpu-arch=* -cuid=*
+         --cuda-include-ptx=* --no-cuda-include-ptx=* --cuda-device-only|--offload-device-only
+         --cuda-host-only|--offload-host-only --offload-new-driver --no-offload-new-driver
+         --cuda-noopt-device-debug --no-cuda-noopt-device-debug --no-cuda-version-check --cuda-path=*
+         --rocm-path=* --hip-path=* --hip-version=* --rocm-device-lib-path=*|--hip-device-lib-path=*
+         -nogpuinc|-nocudainc -nogpulib|-nocudalib -fgpu-rdc|-fcuda-rdc -fno-gpu-rdc|-fno-cuda-rdc
+         -fgpu-flush-denormals-to-zero|-fcuda-flush-denormals-to-zero -fcuda-short-ptr
+         -fgpu-approx-transcendentals|-fcuda-approx-transcendentals -fgpu-default-stream=*
+         -fgpu-defer-diag -fgpu-allow-device-init --gpu-max-threads-per-block=* --offload-compress",
+    ),
     // For the link.
     (
         Role::Plain,
@@ -112,7 +125,7 @@ fn is_switch(word: &str) -> bool {
 
 /// Whether the driver compiles a file of this name into an object.
 pub fn is_source(name: &str) -> bool {
-    let endings = "c cc cp cpp cxx c++ C CPP i ii m mm s S sx cu";
+    let endings = "c cc cp cpp cxx c++ C CPP i ii m mm s S sx cu hip";
     name.rsplit_once('.').is_some_and(|(_, ending)| endings.split(' ').any(|known| known == ending))
 }
 

@@ -5,6 +5,7 @@
 //! [`Role::Unknown`], and nothing is assumed of it.
 
 mod driver;
+mod for_clang;
 mod gcc_table;
 mod notation;
 mod nvcc_table;
@@ -17,9 +18,11 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 
 pub use self::driver::Driver;
+pub use self::for_clang::for_clang;
 pub use self::gcc_table::is_source;
 use self::notation::Table;
 pub use self::quoting::{gcc_words, host_words, nvcc_list};
+use crate::Language;
 
 /// As deep as GCC follows response files, and far deeper than any build nests them.
 const MOST_RESPONSE_FILES: usize = 2000;
@@ -214,6 +217,19 @@ impl Line {
 
     pub fn goal(&self) -> Goal {
         self.goal_option().map_or(Goal::Link, |(goal, _)| goal)
+    }
+
+    /// The language of a GCC or Clang line whose source is CUDA or HIP.
+    pub fn gpu_language(&self) -> Option<Language> {
+        match self.last("-x") {
+            Some("cu") => Some(Language::Cuda),
+            Some(name) => name.parse().ok().filter(|it: &Language| it.is_for_gpus()),
+            None => {
+                let mut languages =
+                    self.operands().into_iter().map(|it| Language::of_file(it.as_ref()));
+                languages.find_map(|language| language.filter(|it| it.is_for_gpus()))
+            }
+        }
     }
 
     /// The first option of whose effects the tables cannot give a full account.

@@ -2,6 +2,7 @@
 
 use gpukiln_base::{Platform, Result};
 use gpukiln_toolchains::compat::Releases;
+use gpukiln_toolchains::device::DeviceCompiler;
 use gpukiln_toolchains::{Cuda, Recipes, Setup, Source};
 
 use super::Report;
@@ -36,8 +37,20 @@ pub fn describe(
         );
     }
     if let Some(cuda) = &toolchain.cuda {
-        report.add(TOOLCHAIN, "CUDA", format!("{}{}", cuda.version, at(&cuda.nvcc.path)));
+        report.add(
+            TOOLCHAIN,
+            "CUDA",
+            format!("{}{}", cuda.version, at(&cuda.compiler.tool().path)),
+        );
         describe_cuda(report, recipes, setup, cuda)?;
+    }
+    if let Some(hip) = &toolchain.hip {
+        let archs = Vec::from_iter(setup.hip_archs.iter().map(ToString::to_string)).join(", ");
+        report.add(
+            TOOLCHAIN,
+            "HIP",
+            format!("Clang {}{}, for {archs}", hip.version, at(&hip.tool().path)),
+        );
     }
     for (name, key) in [("glibc", "glibc"), ("oldest macOS", "macos")] {
         facts.version(key).inspect(|version| report.add(TOOLCHAIN, name, version));

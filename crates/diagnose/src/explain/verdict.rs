@@ -121,6 +121,7 @@ impl Circumstances {
             host: Platform::NATIVE,
             source: Source::System,
             family: Family::Gcc,
+            cuda_compiler: Default::default(),
             profile: Profile::default(),
             features: BTreeSet::new(),
             versions: BTreeMap::new(),

@@ -18,6 +18,12 @@ pub fn check(needs: &Needs, env: &Variables) -> Result<Found<()>> {
     {
         return lacks("a CUDA device", why);
     }
+    // Every program of ROCm's reaches its GPUs through this.
+    if needs.hip_device == Some(true)
+        && let Err(cause) = std::fs::File::open("/dev/kfd")
+    {
+        return lacks("a HIP device", format!("/dev/kfd cannot be opened: {cause}"));
+    }
     // A work-group is OpenCL's, so asking for a size asks for a device.
     if let Some(size) = needs.work_group_size.or((needs.opencl_device == Some(true)).then_some(0)) {
         let devices = match devices::opencl_devices(env)? {

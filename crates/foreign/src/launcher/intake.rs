@@ -136,7 +136,7 @@ impl Call {
 
     pub fn language(&self) -> Language {
         match self.line.last("-x") {
-            _ if self.is_nvcc => Language::Cxx,
+            _ if self.is_nvcc || self.line.gpu_language().is_some() => Language::Cxx,
             Some(name) if name.contains("++") => Language::Cxx,
             None if Language::of_file(self.source.as_ref()) == Some(Language::Cxx) => Language::Cxx,
             _ => Language::C,
@@ -146,8 +146,10 @@ impl Call {
 
 /// In the working folder, with the source's stem.
 fn usual_output(source: &str, goal: &str, line: &Line) -> Option<String> {
-    let is_usual = |name| ["c", "c++", "cu"].contains(&name);
-    if !line.last("-x").map_or(is_source(source), is_usual) || line.last("-emit-llvm").is_some() {
+    let is_usual = |name| ["c", "c++", "cu", "cuda", "hip"].contains(&name);
+    if !line.last("-x").map_or(is_source(source), is_usual)
+        || line.named(&["-emit-llvm", "--cuda-device-only"]).next().is_some()
+    {
         return None;
     }
     let extension = match goal {

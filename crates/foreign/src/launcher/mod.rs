@@ -17,9 +17,9 @@ use std::thread;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, ErrorKind, Event, Observer, Outcome, Result, Scratch, process};
-use gpukiln_compilers::appetite;
 use gpukiln_compilers::nvcc::Shortcuts;
 use gpukiln_compilers::options::{Goal, is_source};
+use gpukiln_compilers::{Language, appetite};
 use gpukiln_engine::{Appetite, Runner};
 use gpukiln_toolchains::handoff::{self, SCRIPT};
 use serde::{Deserialize, Serialize};
@@ -189,7 +189,8 @@ impl Launcher<'_> {
                     call.source
                 )));
             }
-            if call.is_nvcc && compiled.status == 0 && call.line.goal() != Goal::DeviceLink {
+            let is_cuda = call.is_nvcc || call.line.gpu_language() == Some(Language::Cuda);
+            if is_cuda && compiled.status == 0 && call.line.goal() != Goal::DeviceLink {
                 served
                     .device_code
                     .push((call.source.clone(), self.context.env.cwd.join(&call.output)));

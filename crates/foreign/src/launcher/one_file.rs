@@ -9,7 +9,7 @@ use std::sync::Arc;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, Fingerprint, Outcome, Result, Variables, files};
 use gpukiln_compilers::options::{Driver, Goal, Role};
-use gpukiln_compilers::{HABITS, ask, lto, render};
+use gpukiln_compilers::{HABITS, ask, lto, offload, render};
 use gpukiln_engine::{Action, Command, Job, LOCATIONS, Relay, Report, Step, Tool, look};
 use gpukiln_toolchains::Toolchain;
 use gpukiln_toolchains::handoff::{CLIENT, SCRIPT};
@@ -52,7 +52,8 @@ pub fn compile(launcher: &Launcher<'_>, call: &Call, scratch: &Utf8Path) -> Resu
     let must_be_known = driver.is_some() || call.is_nvcc || place.is_relocatable;
     let toolchain = must_be_known.then(|| launcher.compilers.of(context, call)).transpose()?;
     let compile = Compile { launcher, call, place, driver, toolchain };
-    let compiled = match compile.split()? {
+    let split = if call.is_nvcc { compile.split()? } else { compile.split_offload()? };
+    let compiled = match split {
         Some(compiled) => compiled,
         None => compile.whole()?,
     };
@@ -88,8 +89,7 @@ impl Compile<'_> {
             }
         }
         let stdout = roots.build.join("stdout");
-        let mut command =
-            self.command([self.renames(), self.colours(), call.args.clone()].concat());
+        let mut command = self.command(self.args());
         if self.place.is_relocatable
             && self.driver == Some(Driver::Gcc)
             && lto::is_asked_for(&call.args)
@@ -129,6 +129,21 @@ impl Compile<'_> {
             }
         };
         Ok(Compiled { stdout: fs::read(stdout).unwrap_or_default(), ..compiled })
+    }
+
+    /// The call's own, after what makes its result the same anywhere. Its own then win.
+    pub fn args(&self) -> Vec<String> {
+        [self.renames(), self.colours(), Vec::from_iter(self.unit_id()), self.call.args.clone()]
+            .concat()
+    }
+
+    /// Left to itself, Clang names a unit of GPU code after its path and all of its options.
+    pub fn unit_id(&self) -> Option<String> {
+        let (call, roots) = (self.call, &self.place.roots);
+        let is_for_gpus = self.driver == Some(Driver::Clang) && call.line.gpu_language().is_some();
+        let names = [&call.source, &call.output]
+            .map(|it| roots.to_stable(self.absolute(it).as_str()).into_owned());
+        (is_for_gpus && self.place.is_relocatable).then(|| offload::unit_id(&names.join(" ")))
     }
 
     pub fn absolute(&self, name: &str) -> Utf8PathBuf {
@@ -178,8 +193,14 @@ impl Compile<'_> {
         identity.add(&*roots.to_stable(self.call.compiler.as_str()));
         if let Some(toolchain) = &self.toolchain {
             let compiler = toolchain.host_compiler(self.call.language());
-            identity
-                .add(toolchain.cuda.as_ref().map_or(compiler, |it| &it.nvcc).identity.as_bytes());
+            identity.add(
+                toolchain
+                    .cuda
+                    .as_ref()
+                    .map_or(compiler, |it| it.compiler.tool())
+                    .identity
+                    .as_bytes(),
+            );
         }
         let tool = Arc::new(Tool::new(&self.call.compiler, identity.finish()));
         Command {

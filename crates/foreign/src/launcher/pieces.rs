@@ -2,6 +2,7 @@
 
 use camino::Utf8Path;
 use gpukiln_base::{Env, Os, Probes, Scratch};
+use gpukiln_compilers::Language;
 use gpukiln_compilers::options::{Arg, Driver, Goal, Program, Role, is_source};
 use gpukiln_compilers::render::words;
 
@@ -138,7 +139,11 @@ fn check_can_be_parted(
             !arg.is_accounted_for() || links && ["-dlto", "-lto", "-emit-llvm"].contains(&arg.name)
         }
     });
+    // Clang then links otherwise than it would link the objects.
+    let links_device_code =
+        line.last("-fgpu-rdc").is_some() || line.gpu_language() == Some(Language::Hip);
     match odd {
+        None if links && !whole.is_nvcc && links_device_code => refuse("device code to link"),
         Some(arg) => refuse(&format!("`{}`", arg.text())),
         None if whole.is_nvcc && NVCC_FLAGS.iter().any(|name| env.get(name).is_some()) => {
             refuse("options from nvcc's variables")

@@ -1,4 +1,4 @@
-//! An nvcc call, done in steps in a scratch folder. Only its output and its depfile come out.
+//! A compile for GPUs, done in steps in a scratch folder. Only its output and its depfile come out.
 
 use std::fs::{self, File};
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use gpukiln_base::{Fingerprint, IoContext, Result, files};
 use gpukiln_compilers::nvcc::{self, Splitter};
+use gpukiln_compilers::offload;
 use gpukiln_compilers::options::{Goal, Role};
 use gpukiln_engine::Command;
 use gpukiln_toolchains::compat::Releases;
@@ -45,7 +46,8 @@ impl Compile<'_> {
             shortcuts: self.launcher.shortcuts,
             lists_headers: call.depfile.is_some(),
         };
-        let split = nvcc::split(vec![self.step(command.clone(), vec![made.clone()])], &splitter)?;
+        let (split, method) =
+            nvcc::split(vec![self.step(command.clone(), vec![made.clone()])], &splitter)?;
         if !split.notes.is_empty() {
             return Ok(None);
         }
@@ -55,7 +57,7 @@ impl Compile<'_> {
         let preprocess = commands().next().filter(|_| call.line.goal() != Goal::DeviceLink);
         let whole = preprocess.map(|preprocess| Command {
             env: preprocess.env.clone(),
-            circumstances: vec![splitter.method_of(&split).to_string()],
+            circumstances: vec![method.to_string()],
             file_lists: lists.clone(),
             ..command
         });
@@ -75,6 +77,30 @@ impl Compile<'_> {
         files::replace(&output, &mut File::open(&made).cannot("read", &made)?, false)?;
         let warnings = split.warnings.iter().map(|line| format!("{line}\n"));
         let stderr = warnings.chain([self.with_real_names(&report.log_of(&split.steps))]).collect();
+        Ok(Some(Compiled { stderr, ..Compiled::after(&report) }))
+    }
+
+    /// The same for Clang's compile of CUDA or HIP.
+    pub(super) fn split_offload(&self) -> Result<Option<Compiled>> {
+        let call = self.call;
+        if self.unit_id().is_none() {
+            return Ok(None);
+        }
+        let mut args = self.args();
+        if call.line.last("-o").is_none() {
+            args.extend(["-o".into(), call.output.clone()]);
+        }
+        let mut command = self.command(args);
+        command.file_lists.extend(call.depfile.iter().map(|name| self.absolute(name)));
+        let (clang, probes) = (command.tool.clone(), &self.launcher.context.probes);
+        let whole = self.step(command, vec![self.absolute(&call.output)]);
+        let split = offload::split(vec![whole], &clang, &self.place.roots, probes)?;
+        if !split.notes.is_empty() {
+            return Ok(None);
+        }
+        let report = self.run(&split.steps, None)?;
+        let warnings = split.warnings.iter().map(|line| format!("{line}\n"));
+        let stderr = warnings.chain([report.log_of(&split.steps)]).collect();
         Ok(Some(Compiled { stderr, ..Compiled::after(&report) }))
     }
 

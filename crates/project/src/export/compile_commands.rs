@@ -1,7 +1,6 @@
 //! `compile_commands.json`. Editors read it with Clang, so nvcc's commands become Clang's.
 
 use std::fs;
-use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Fingerprint, Result, Stamp, files};
@@ -118,7 +117,7 @@ fn render(setup: &Setup, plan: &Plan, steps: &[PlannedStep]) -> String {
             let is_passed_on = at > 0 && args[at - 1] == "-Xcompiler";
             args.drain(at - usize::from(is_passed_on)..=at);
         }
-        let cuda = setup.toolchain.cuda.as_ref().filter(|it| Arc::ptr_eq(&it.nvcc, &command.tool));
+        let cuda = setup.toolchain.cuda.as_ref().filter(|it| it.nvcc == command.tool.path);
         let arguments = match cuda {
             Some(cuda) => for_clang(
                 setup,
@@ -144,7 +143,7 @@ fn render(setup: &Setup, plan: &Plan, steps: &[PlannedStep]) -> String {
             .toolchain
             .cuda
             .as_ref()
-            .filter(|it| argv.first().is_some_and(|nvcc| it.nvcc.path == *nvcc));
+            .filter(|it| argv.first().is_some_and(|nvcc| it.nvcc == *nvcc));
         let arguments = match cuda {
             Some(cuda) => {
                 for_clang(setup, plan, cuda, source, &Line::of(Program::Nvcc, &argv[1..], cwd))

@@ -23,6 +23,8 @@ pub struct Record {
     profile: String,
     features: Vec<String>,
     cuda_archs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hip_archs: Vec<String>,
     versions: BTreeMap<String, String>,
     packages: Vec<Package>,
     fixes: Vec<String>,
@@ -74,6 +76,7 @@ impl Record {
             profile: facts.profile.to_string(),
             features: facts.features.iter().cloned().collect(),
             cuda_archs: archs.iter().map(ToString::to_string).collect(),
+            hip_archs: setup.hip_archs.iter().map(ToString::to_string).collect(),
             versions: facts
                 .versions
                 .iter()

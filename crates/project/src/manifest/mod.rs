@@ -10,7 +10,7 @@ mod validate;
 use std::collections::BTreeMap;
 
 use gpukiln_base::{Located, Text};
-use gpukiln_compilers::ArchChoice;
+use gpukiln_compilers::{ArchChoice, HipArch};
 pub use gpukiln_toolchains::DependencySpec;
 use gpukiln_toolchains::{Condition, Conditional, Declarations, Facts, Source, read_specs};
 use serde::Deserialize;
@@ -86,6 +86,8 @@ pub struct About {
     /// Machine code for each, and PTX for the newest: `86`, `sm_86`, `90a`, `80-virtual`, `80-real`
     /// or `native`. The default is the target's list.
     pub cuda_archs: Option<Located<Vec<Located<ArchChoice>>>>,
+    /// AMD's architectures for HIP sources, as in `gfx90a`. The default is the target's list.
+    pub hip_archs: Option<Located<Vec<Located<HipArch>>>>,
     /// The target when there is no `--target`.
     pub default_target: Option<Text>,
 }

@@ -3,13 +3,24 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use camino::Utf8Path;
 use gpukiln_base::{Located, Text, words};
-use gpukiln_compilers::{CudaArch, Language, Linkage, Standard};
+use gpukiln_compilers::{CudaArch, HipArch, Language, Linkage, Standard};
 use gpukiln_toolchains::{Condition, Conditional, conditional, layered};
 
 words! {
     /// The table that a product stands in.
     Kind { Lib = "lib", Bin = "bin", Test = "test", Device = "device" }
+}
+
+impl Kind {
+    /// The language of a source for which no `language` is set.
+    pub fn language_of(self, file: &Utf8Path) -> Option<Language> {
+        match Language::of_file(file) {
+            language if self != Self::Device || language == Some(Language::Hip) => language,
+            _ => Some(Language::Cuda),
+        }
+    }
 }
 
 words! {
@@ -27,7 +38,7 @@ layered! {
         /// Sources with flags of their own, on top of the product's.
         pub group: Vec<Located<Settings>>,
 
-        /// Patterns of C, C++ and CUDA files, such as `src/**/*.cu`.
+        /// Patterns of C, C++, CUDA and HIP files, such as `src/**/*.cu`.
         pub sources: Vec<Text>,
         /// Patterns to leave out of `sources` and `kernels`.
         pub exclude: Vec<Text>,
@@ -47,10 +58,14 @@ layered! {
         pub cflags: Vec<Text>,
         /// For the C++ compiler, also in the host half of a `.cu` file.
         pub cxxflags: Vec<Text>,
-        /// For nvcc itself.
+        /// For nvcc itself. Where Clang compiles CUDA, the usual ones are translated.
         pub cudaflags: Vec<Text>,
+        /// For the compiler of HIP sources.
+        pub hipflags: Vec<Text>,
         /// GPU architectures for these sources, whatever the rest of the build is for.
         pub cuda_archs: Option<Located<Vec<Located<CudaArch>>>>,
+        /// The same for HIP sources.
+        pub hip_archs: Option<Located<Vec<Located<HipArch>>>>,
         /// Dependencies, libraries and CMake parts, to compile against and to link.
         pub uses: Vec<Text>,
 
@@ -119,6 +134,8 @@ layered! {
     pub struct Needs {
         /// A CUDA driver that sees a device.
         pub cuda_device: Option<bool>,
+        /// One of AMD's GPUs, with its driver.
+        pub hip_device: Option<bool>,
         /// An OpenCL device.
         pub opencl_device: Option<bool>,
         /// An OpenCL device that runs work-groups this large.
@@ -130,7 +147,7 @@ layered! {
 
 impl Needs {
     pub fn has_device(&self) -> bool {
-        [self.cuda_device, self.opencl_device].contains(&Some(true))
+        [self.cuda_device, self.hip_device, self.opencl_device].contains(&Some(true))
             || self.work_group_size.is_some()
     }
 }
@@ -178,8 +195,9 @@ impl Settings {
 
     /// The first key set here that only a test has a use for.
     pub(super) fn test_key(&self) -> Option<&'static str> {
-        let Needs { cuda_device, opencl_device, work_group_size, mpi_ranks } = &self.needs;
-        let needs = cuda_device.or(*opencl_device).is_some()
+        let Needs { cuda_device, hip_device, opencl_device, work_group_size, mpi_ranks } =
+            &self.needs;
+        let needs = cuda_device.or(*hip_device).or(*opencl_device).is_some()
             || work_group_size.is_some()
             || mpi_ranks.is_some();
         let keys = [

@@ -182,7 +182,8 @@ impl Part {
         }
         let mut links = self.libraries(scope)?;
         if !links.is_empty() {
-            let is_cxx = self.has(Language::Cxx) || self.has(Language::Cuda);
+            let is_cxx =
+                [Language::Cxx, Language::Cuda, Language::Hip].into_iter().any(|it| self.has(it));
             links.extend(cxx_libs.iter().filter(|_| is_cxx).cloned().map(Link::Name));
         }
         Ok(Dependency {

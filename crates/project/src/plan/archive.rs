@@ -2,12 +2,12 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::Result;
-use gpukiln_compilers::{Language, Link, Linkage, render};
+use gpukiln_compilers::{Link, Linkage, render};
 use gpukiln_engine::{Action, Command, Step};
 
 use super::kind::StepKind;
 use super::product::{Built, Object};
-use super::usage::{Linked, has_language};
+use super::usage::{Linked, has_cxx};
 use super::{Content, Library, Planner};
 
 impl Planner<'_> {
@@ -45,7 +45,7 @@ impl Planner<'_> {
         let device_link = if product.is_separable() {
             self.device_link(built, &own, &linked, name)?
         } else {
-            None
+            vec![]
         };
         // Other builds cannot link a library that is not installed, so this one takes it in.
         let absorbed =
@@ -55,7 +55,7 @@ impl Planner<'_> {
             });
         let objects = built.objects.iter().chain(absorbed).map(|object| object.path.clone());
         let inputs: Vec<Utf8PathBuf> =
-            objects.chain(device_link.iter().flat_map(|step| step.outputs.clone())).collect();
+            objects.chain(device_link.last().map(|step| step.outputs[0].clone())).collect();
 
         let mut args = toolchain.archive_flags.clone();
         args.extend([archive].into_iter().chain(&inputs).map(|path| render::operand(path)));
@@ -97,7 +97,7 @@ impl Planner<'_> {
             product.archive.as_ref().is_none_or(|archive| *link != Link::File(archive.clone()))
         });
         let objects = whole.iter().flat_map(Linked::static_objects);
-        if has_language(objects, &[Language::Cxx, Language::Cuda]) {
+        if has_cxx(objects) {
             static_links.extend(self.setup.toolchain.cxx_libs.iter().cloned().map(Link::Name));
         }
 

@@ -7,6 +7,7 @@ use camino::Utf8PathBuf;
 use gpukiln_base::{Result, Text};
 use gpukiln_compilers::{Flags, Language, is_identifier, render};
 use gpukiln_engine::{Action, Step};
+use gpukiln_toolchains::device::DeviceCode;
 
 use super::Planner;
 use super::kind::StepKind;
@@ -55,12 +56,14 @@ impl Planner<'_> {
     /// Returns the file that gets the answer.
     fn plan_check(&mut self, name: &Text, check: &Check) -> Result<Utf8PathBuf> {
         let language = check.language();
-        if language == Language::Cuda
-            && (self.setup.toolchain.cuda.is_none() || check.function.is_some())
-        {
-            return Err(name
-                .error(format!("the check `{name}` cannot be made in CUDA here"))
-                .hint("a CUDA check only compiles, and needs `when = { has = \"cuda\" }`"));
+        let compiler = self.setup.toolchain.device_compiler(language);
+        if language.is_for_gpus() && (compiler.is_none() || check.function.is_some()) {
+            let title = language.as_str().to_uppercase();
+            let besides =
+                if language == Language::Hip { "HIP sources in the build, and " } else { "" };
+            return Err(name.error(format!("the check `{name}` cannot be made in {title} here")).hint(
+                format!("a {title} check only compiles, and needs {besides}`when = {{ has = \"{language}\" }}`"),
+            ));
         }
         if let Some(library) = check.uses.iter().find(|name| self.project.manifest.builds(name)) {
             return Err(library.error(
@@ -72,6 +75,7 @@ impl Planner<'_> {
             Language::C => "c",
             Language::Cxx => "cpp",
             Language::Cuda => "cu",
+            Language::Hip => "hip",
         };
         let (source, answer) =
             (folder.join(format!("{name}.{extension}")), folder.join(name.as_str()));
@@ -95,12 +99,10 @@ impl Planner<'_> {
         });
         let used = self.interface_of(&check.uses);
         flags.add(&used.flags);
-        let gencodes = if language == Language::Cuda {
-            render::gencodes(&self.setup.archs, false)
-        } else {
-            vec![]
-        };
-        let mut step = self.invocation(&flags, language).with_args(gencodes).step(
+        let (cuda_archs, hip_archs) = (&self.setup.archs[..], &self.setup.hip_archs[..]);
+        let code = DeviceCode { cuda_archs, hip_archs, ..DeviceCode::default() };
+        let code = compiler.and_then(|compiler| compiler.render_code(&code).ok());
+        let mut step = self.invocation(&flags, language).with_args(code.unwrap_or_default()).step(
             StepKind::Check,
             name,
             &source,

@@ -5,16 +5,17 @@ use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Fingerprint, Located, Result};
-use gpukiln_compilers::{CudaArch, Define, Flags, Language, is_header, render};
+use gpukiln_compilers::{CudaArch, Define, Flags, HipArch, Language, is_header};
 use gpukiln_engine::Step;
-use gpukiln_toolchains::CUDA_RUNTIME;
+use gpukiln_toolchains::device::DeviceCode;
 use rustc_hash::FxHashSet;
 
 use super::invocation::Invocation;
 use super::kind::StepKind;
 use super::product::{Interface, Object, Product};
+use super::usage::runtimes;
 use super::{Planner, for_each};
-use crate::manifest::{Kind, Settings};
+use crate::manifest::Settings;
 
 /// A plan of this size takes about a gigabyte.
 const MAX_STEPS: usize = 250_000;
@@ -27,11 +28,23 @@ pub struct Batch {
     pub combination: Vec<Define>,
     /// Sorted.
     pub archs: Vec<CudaArch>,
+    pub hip_archs: Vec<HipArch>,
     pub after: Arc<[Utf8PathBuf]>,
     is_group: bool,
 }
 
-impl Planner<'_> {
+impl Batch {
+    pub fn code(&self, product: &Product) -> DeviceCode<'_> {
+        DeviceCode {
+            cuda_archs: &self.archs,
+            hip_archs: &self.hip_archs,
+            is_separable: product.is_separable(),
+            has_lto: product.uses_device_lto(),
+        }
+    }
+}
+
+impl<'a> Planner<'a> {
     pub(super) fn plan_objects(
         &mut self,
         product: &Product,
@@ -48,10 +61,12 @@ impl Planner<'_> {
             let combination: Vec<String> =
                 batch.combination.iter().map(Define::to_string).collect();
             let combination = combination.join(" ");
-            let mut invocations: [Option<Invocation>; 3] = Default::default();
+            let mut invocations: [Option<Invocation<'_>>; 4] = Default::default();
             for (source, language) in &batch.sources {
-                let invocation = invocations[*language as usize]
-                    .get_or_insert_with(|| self.object_invocation(product, batch, *language));
+                let invocation = match &mut invocations[*language as usize] {
+                    Some(invocation) => invocation,
+                    empty => empty.insert(self.object_invocation(product, batch, *language)?),
+                };
                 let name = object_name(source, &combination, index, &names);
                 let (kind, path) =
                     (StepKind::Compile { product: product.id() }, folder.join(&name));
@@ -78,14 +93,11 @@ impl Planner<'_> {
         product: &Product,
         batch: &Batch,
         language: Language,
-    ) -> Invocation {
-        let invocation = self.invocation(&batch.flags, language);
-        if language != Language::Cuda {
-            return invocation;
-        }
-        let mut args = render::gencodes(&batch.archs, product.uses_device_lto());
-        args.extend(product.is_separable().then(|| "-rdc=true".to_owned()));
-        invocation.with_args(args)
+    ) -> Result<Invocation<'a>> {
+        let compiler = self.setup.toolchain.device_compiler(language);
+        let code = compiler.map(|compiler| compiler.render_code(&batch.code(product))).transpose();
+        let code = code.map_err(|unable| product.refusal(unable))?;
+        Ok(self.invocation(&batch.flags, language).with_args(code.unwrap_or_default()))
     }
 
     /// The GPU architectures of a product or of one of its groups, sorted.
@@ -109,6 +121,13 @@ impl Planner<'_> {
         Ok(own.iter().map(|arch| **arch).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
+    fn hip_archs(&self, product: &Product, group: Option<&Settings>) -> Vec<HipArch> {
+        let own =
+            group.and_then(|it| it.hip_archs.as_ref()).or(product.settings.hip_archs.as_ref());
+        let sorted = own.map(|own| BTreeSet::from_iter(own.iter().map(|arch| arch.value.clone())));
+        sorted.map_or_else(|| self.setup.hip_archs.clone(), Vec::from_iter)
+    }
+
     /// The product's own sources and those of its groups, once for each combination of defines.
     pub(super) fn batches(
         &self,
@@ -126,10 +145,8 @@ impl Planner<'_> {
         let claimed: FxHashSet<&str> =
             grouped.iter().flatten().map(|(source, _)| source.as_str()).collect();
         own.retain(|(source, _)| !claimed.contains(source.as_str()));
-        let has_cuda = own
-            .iter()
-            .chain(grouped.iter().flatten())
-            .any(|(_, language)| *language == Language::Cuda);
+        let languages = own.iter().chain(grouped.iter().flatten()).map(|(_, language)| *language);
+        let runtimes = runtimes(languages);
 
         let lists = [(settings, &own)].into_iter().chain(product.groups.iter().zip(&grouped));
         let mut compiles = self.plan.steps.len();
@@ -157,7 +174,7 @@ impl Planner<'_> {
         }
         common.add(interface);
         common.add(&self.interface_of(&settings.uses));
-        common.add(&self.interface_of(if has_cuda { &[CUDA_RUNTIME] } else { &[] }));
+        common.add(&self.interface_of(&runtimes));
 
         let mut batches = Vec::new();
         for (sources, group) in std::iter::once((own, None))
@@ -181,6 +198,7 @@ impl Planner<'_> {
                     flags,
                     combination,
                     archs: self.archs(product, group)?,
+                    hip_archs: self.hip_archs(product, group),
                     after: after.clone(),
                     is_group: group.is_some(),
                 });
@@ -195,18 +213,15 @@ impl Planner<'_> {
         settings: &Settings,
     ) -> Result<Vec<(Located<Utf8PathBuf>, Language)>> {
         let exclude = [&product.settings.exclude[..], &settings.exclude].concat();
-        let forced = settings
-            .language
-            .or(product.settings.language)
-            .or((product.kind == Kind::Device).then_some(Language::Cuda));
+        let forced = settings.language.or(product.settings.language);
         let mut sources = Vec::new();
         for file in self.sources.files(&self.scope, &settings.sources, &exclude)? {
-            match forced.or_else(|| Language::of_file(&file)) {
+            match forced.or_else(|| product.kind.language_of(&file)) {
                 _ if is_header(&file) => {}
                 Some(language) => sources.push((file, language)),
                 None => {
                     return Err(file
-                        .error(format!("{file} is not C, C++ or CUDA by its name"))
+                        .error(format!("{file} is not C, C++, CUDA or HIP by its name"))
                         .hint(
                             "narrow the pattern, `exclude` the file, or say which `language` it \
                              is; OpenCL goes under `kernels`",
@@ -238,6 +253,7 @@ impl Planner<'_> {
             c: self.scope.expand_all(&settings.cflags)?,
             cxx: self.scope.expand_all(&settings.cxxflags)?,
             cuda: self.scope.expand_all(&settings.cudaflags)?,
+            hip: self.scope.expand_all(&settings.hipflags)?,
             ..Flags::default()
         })
     }

@@ -7,6 +7,7 @@ use gpukiln_base::files;
 use gpukiln_compilers::{Flags, Language, ask, lto, render};
 use gpukiln_engine::{Action, Command, Root, Step};
 use gpukiln_toolchains::Family;
+use gpukiln_toolchains::device::DeviceCompiler;
 use indexmap::IndexSet;
 
 use super::Planner;
@@ -14,51 +15,49 @@ use super::kind::{PlannedStep, StepKind};
 use crate::guards::{HostOnly, OnlyDeclared};
 
 /// A tool's command line up to what differs between sources.
-pub struct Invocation {
+pub struct Invocation<'a> {
     command: Command,
     language: Language,
-    has_depfile: bool,
+    /// `None` for C and C++.
+    compiler: Option<&'a dyn DeviceCompiler>,
     has_gcc_lto: bool,
     /// Files that the user's own flags name.
     inputs: Vec<Utf8PathBuf>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     /// What the target and the fixes give every source.
     pub(super) fn base_flags(&self) -> Flags {
         let mut flags = self.setup.target_flags();
         flags.c.extend(self.setup.ambient("CFLAGS"));
         flags.cxx.extend(self.setup.ambient("CXXFLAGS"));
         flags.cuda.extend(self.setup.ambient("CUDAFLAGS"));
+        flags.hip.extend(self.setup.ambient("HIPFLAGS"));
         flags
     }
 
-    pub(super) fn invocation(&self, flags: &Flags, language: Language) -> Invocation {
+    pub(super) fn invocation(&self, flags: &Flags, language: Language) -> Invocation<'a> {
         let (toolchain, profile) = (&self.setup.toolchain, self.setup.facts.profile);
         let mut flags = flags.clone();
         let renames = self.renames(&flags.system_includes, language);
-        flags.host.splice(0..0, renames.into_iter().chain(toolchain.keep_header_paths.clone()));
-        let (mut command, own) =
-            match toolchain.cuda.as_ref().filter(|_| language == Language::Cuda) {
-                Some(cuda) => {
-                    flags.system_includes.retain(|dir| Some(dir) != cuda.include_dir.as_ref());
-                    let args =
-                        render::for_nvcc(&flags, profile, &toolchain.cxx.path, &toolchain.cxx.args);
-                    (
-                        Command::new(&cuda.nvcc, args, &toolchain.env),
-                        [&flags.cuda[..], &flags.cxx].concat(),
-                    )
-                }
-                None => {
-                    let args = render::for_compiler(&flags, language, profile);
-                    (
-                        Command::new(toolchain.host_compiler(language), args, &toolchain.env),
-                        if language == Language::C { flags.c } else { flags.cxx },
-                    )
-                }
-            };
+        // HIP has a Clang of its own, whatever compiles the rest.
+        let for_gcc = toolchain.keep_header_paths.clone().filter(|_| language != Language::Hip);
+        flags.host.splice(0..0, renames.into_iter().chain(for_gcc));
+        let compiler = toolchain.device_compiler(language);
+        let (tool, args) = match compiler {
+            Some(compiler) => (compiler.tool(), compiler.render(&flags, profile)),
+            None => {
+                (toolchain.host_compiler(language), render::for_compiler(&flags, language, profile))
+            }
+        };
+        let mut command = Command::new(tool, args, &toolchain.env);
+        let own = match language {
+            Language::C => flags.c,
+            Language::Cxx => flags.cxx,
+            Language::Cuda => [flags.cuda, flags.cxx].concat(),
+            Language::Hip => [flags.hip, flags.cxx].concat(),
+        };
         command.reads = ask::COMPILER;
-        let has_depfile = language != Language::Cuda || toolchain.nvcc_depfiles;
         command.guards.push(Arc::new(OnlyDeclared {
             dir: self.sources.dir.clone(),
             declared: self.sources.declared.clone(),
@@ -67,14 +66,8 @@ impl Planner<'_> {
             let guard = HostOnly::of(self.project, self.setup, self.selection.allow_unsupported);
             command.guards.extend(guard.map(|guard| Arc::new(guard) as _));
         }
-        let has_gcc_lto = language != Language::Cuda && self.has_gcc_lto(&command.args);
-        Invocation {
-            command,
-            language,
-            has_depfile,
-            has_gcc_lto,
-            inputs: self.files_named_in(&own),
-        }
+        let has_gcc_lto = !language.is_for_gpus() && self.has_gcc_lto(&command.args);
+        Invocation { command, language, compiler, has_gcc_lto, inputs: self.files_named_in(&own) }
     }
 
     pub(super) fn has_gcc_lto(&self, flags: &[String]) -> bool {
@@ -120,7 +113,7 @@ impl Planner<'_> {
     }
 }
 
-impl Invocation {
+impl Invocation<'_> {
     pub fn has_gcc_lto(&self) -> bool {
         self.has_gcc_lto
     }
@@ -146,16 +139,19 @@ impl Invocation {
                 &format!("{}:{name}", kind.product().unwrap_or_default()),
             );
         }
-        if self.has_depfile {
+        if let Some(compiler) = self.compiler {
+            command.args.extend(
+                compiler.render_unit(&format!("{}:{name}", kind.product().unwrap_or_default())),
+            );
+        }
+        if self.compiler.is_none_or(|compiler| compiler.has_depfiles()) {
             let depfile = Utf8PathBuf::from(format!("{output}.d"));
             command.args.extend(["-MD".to_owned(), "-MF".to_owned(), depfile.to_string()]);
             command.depfile = Some(depfile);
         }
         if Language::of_file(source) != Some(self.language) {
-            command.args.extend(
-                ["-x", if self.language == Language::Cuda { "cu" } else { self.language.as_str() }]
-                    .map(String::from),
-            );
+            let name = self.compiler.map_or(self.language.as_str(), |it| it.language_name());
+            command.args.extend(render::words(["-x", name]));
         }
         command.args.extend([
             mode.to_owned(),
@@ -169,7 +165,7 @@ impl Invocation {
             estimate: match self.language {
                 Language::C => 100,
                 Language::Cxx => 1_000,
-                Language::Cuda => 5_000,
+                Language::Cuda | Language::Hip => 5_000,
             },
             ..kind.step(name, source.as_str(), Action::Run(command))
         }

@@ -19,6 +19,10 @@ pub enum StepKind {
     DeviceLink {
         product: String,
     },
+    /// Joins device code that was compiled one architecture at a time.
+    Pack {
+        product: String,
+    },
     Archive {
         product: String,
     },
@@ -78,6 +82,7 @@ impl StepKind {
         match self {
             Self::Compile { product } => ("compile", "Compiling", Some(product)),
             Self::DeviceLink { product } => ("device-link", "Linking", Some(product)),
+            Self::Pack { product } => ("pack", "Packing", Some(product)),
             Self::Archive { product } => ("archive", "Archiving", Some(product)),
             Self::Link { product } => ("link", "Linking", Some(product)),
             Self::Dsym { product } => ("dsym", "Gathering", Some(product)),

@@ -115,7 +115,7 @@ impl Planner<'_> {
         let toolchain = &setup.toolchain;
         let compilers = [&toolchain.cc, &toolchain.cxx, &toolchain.ar]
             .into_iter()
-            .chain(toolchain.cuda.iter().map(|cuda| &cuda.nvcc));
+            .chain(toolchain.device_compilers().map(|(_, compiler)| compiler.tool()));
         let task = Arc::new(CmakeBuild {
             source: part.dir.clone(),
             work: part.work.clone(),

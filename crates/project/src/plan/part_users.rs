@@ -38,8 +38,9 @@ impl PartVariables {
 
     /// The parts that a product's own keys name for its compiles.
     pub fn for_compiles(&self, settings: &Settings) -> Stamps {
-        let Settings { defines, include, cflags, cxxflags, cudaflags, for_each, .. } = settings;
-        let listed = [defines, include, cflags, cxxflags, cudaflags].into_iter();
+        let Settings { defines, include, cflags, cxxflags, cudaflags, hipflags, for_each, .. } =
+            settings;
+        let listed = [defines, include, cflags, cxxflags, cudaflags, hipflags].into_iter();
         self.named_in(listed.chain(for_each.iter().flat_map(BTreeMap::values)).flatten())
     }
 

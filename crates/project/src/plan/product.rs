@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 use gpukiln_base::{Error, Os, Result, Text, Version};
 use gpukiln_compilers::{Flags, Language};
 use gpukiln_toolchains::Conditional;
+use gpukiln_toolchains::device::Unable;
 use indexmap::IndexSet;
 
 use super::Planner;
@@ -98,6 +99,13 @@ impl Product {
 
     pub fn uses_device_lto(&self) -> bool {
         self.settings.device_lto == Some(true)
+    }
+
+    /// The error for what its device compiler cannot do.
+    pub fn refusal(&self, unable: Unable) -> Error {
+        Error::unavailable(format!("{}: {}", self.id(), unable.message))
+            .at(&self.name.place)
+            .hint(unable.hint)
     }
 
     pub fn is_installed(&self) -> bool {

@@ -4,7 +4,7 @@ use camino::Utf8PathBuf;
 use gpukiln_base::{Result, Text};
 use gpukiln_compilers::options::{Line, Program, Role};
 use gpukiln_compilers::{Flags, Language, Link, Linkage, find_library};
-use gpukiln_toolchains::{CUDA_RUNTIME, Dependency};
+use gpukiln_toolchains::{CUDA_RUNTIME, Dependency, HIP_RUNTIME};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
@@ -33,19 +33,24 @@ impl<'a> Linked<'a> {
     }
 }
 
-pub fn has_language<'a>(
-    objects: impl IntoIterator<Item = &'a Object>,
-    languages: &[Language],
-) -> bool {
-    objects.into_iter().any(|object| languages.contains(&object.language))
+/// Whether some of these objects need the C++ library.
+pub fn has_cxx<'a>(objects: impl IntoIterator<Item = &'a Object>) -> bool {
+    objects.into_iter().any(|object| object.language != Language::C)
+}
+
+/// The dependencies that sources in these languages bring with them.
+pub fn runtimes(languages: impl Iterator<Item = Language> + Clone) -> Vec<&'static str> {
+    let all = [(Language::Cuda, CUDA_RUNTIME), (Language::Hip, HIP_RUNTIME)].into_iter();
+    all.filter_map(|(wanted, name)| languages.clone().any(|it| it == wanted).then_some(name))
+        .collect()
 }
 
 impl Built {
-    /// The names in its `uses`, with the one that device code implies.
+    /// The names in its `uses`, with those that device code implies.
     fn used_names(&self) -> Vec<&str> {
-        let has_cuda =
-            has_language(&self.objects, &[Language::Cuda]) || self.product.is_separable();
-        let implied = has_cuda.then_some(CUDA_RUNTIME);
+        let languages = self.objects.iter().map(|object| object.language);
+        let implied =
+            runtimes(languages.chain(self.product.is_separable().then_some(Language::Cuda)));
         self.product.uses().map(|name| name.as_str()).chain(implied).collect()
     }
 }

@@ -3,6 +3,7 @@
 use gpukiln_base::{Context, Error, ErrorKind, Located, Result, Text};
 use gpukiln_compilers::{ArchChoice, CudaArch};
 use gpukiln_toolchains::compat::{self, Verdict};
+use gpukiln_toolchains::device::CudaCompiler;
 use gpukiln_toolchains::{Conditional, Cuda, Facts, Shelf, Source, Target, native_archs};
 
 use super::Selection;
@@ -96,7 +97,7 @@ impl Demands<'_> {
         demands: &compat::Demands<'_>,
         may_be_unused: bool,
     ) -> Result<Verdict> {
-        let installed = cuda.map(Cuda::installed).unwrap_or_default();
+        let installed = cuda.map(|cuda| cuda.installed()).unwrap_or_default();
         match compat::check(&self.project.recipes, facts, installed, demands) {
             Err(error) if error.kind() != ErrorKind::Unavailable => Err(error),
             // That build system may never call a toolkit that merely happens to be installed.
@@ -138,6 +139,7 @@ impl Demands<'_> {
             Target::load(recipes, &Text::nowhere(name), ours.host).ok().filter(|target| {
                 target.source == Source::Managed
                     && target.platform == ours.platform
+                    && target.recipe.cuda.compiler.as_deref() != Some(&CudaCompiler::Clang)
                     && target.name != ours.name
             })
         });

@@ -3,12 +3,13 @@
 
 mod demands;
 mod gathering;
+mod rocm;
 mod supply;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, ErrorKind, Result, Text};
 use gpukiln_compilers::nvcc::Shortcuts;
-use gpukiln_compilers::{ArchChoice, Profile};
+use gpukiln_compilers::{ArchChoice, HipArch, Profile};
 use gpukiln_engine::Roots;
 use gpukiln_toolchains::fixes;
 use gpukiln_toolchains::{Facts, Prefix, Setup, Target};
@@ -27,6 +28,8 @@ pub struct Selection {
     pub no_default_features: bool,
     /// Empty leaves it to the manifest, and then to the target.
     pub cuda_archs: Vec<ArchChoice>,
+    /// The same for HIP.
+    pub hip_archs: Vec<HipArch>,
     /// Turns refusals into warnings.
     pub allow_unsupported: bool,
     pub shortcuts: Shortcuts,
@@ -141,6 +144,7 @@ impl<'a> Session<'a> {
         };
         demands.refuse_without_toolkit(session.facts())?;
         session.find_dependencies(&selection.with, provision)?;
+        session.find_hip_compiler(&prefixes)?;
         let setup = &mut session.setup;
         let verdict = demands.judge(&setup.facts, setup.toolchain.cuda.as_ref())?;
         verdict.warnings.iter().for_each(|warning| context.observer.warn(warning));

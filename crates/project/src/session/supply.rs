@@ -1,10 +1,11 @@
 //! Which packages a project needs on a target, and getting them locked and installed.
 
 use gpukiln_base::{Context, Fingerprint, Result, Text};
+use gpukiln_compilers::Language;
 use gpukiln_toolchains::apple::sysroot;
 use gpukiln_toolchains::{
-    CUDA_RUNTIME, Catalog, CompilerRules, Condition, Entry, Facts, PackageSet, Prefix, Role, Store,
-    TOOLS, Target, Workshop, package_sets, users_sdk,
+    CUDA_RUNTIME, Catalog, CompilerRules, Condition, Entry, Facts, HIP_RUNTIME, PackageSet, Prefix,
+    Role, Store, TOOLS, Target, Workshop, package_sets, users_sdk,
 };
 
 use super::Provision;
@@ -74,11 +75,10 @@ impl<'a> Supply<'a> {
         let manifest = &self.project.manifest;
         let named =
             manifest.uses_where(keep).into_iter().filter(|name| !manifest.builds(name)).cloned();
-        let implied = self
-            .project
-            .cuda_products(keep)
-            .first()
-            .map(|(name, _)| name.with(CUDA_RUNTIME.to_owned()));
+        let runtimes = [(Language::Cuda, CUDA_RUNTIME), (Language::Hip, HIP_RUNTIME)];
+        let implied = runtimes.into_iter().filter_map(|(language, runtime)| {
+            Some(self.project.products_in(language, keep).first()?.0.with(runtime.to_owned()))
+        });
         named.chain(implied).collect()
     }
 
@@ -122,6 +122,7 @@ impl<'a> Supply<'a> {
             prefixes.push(self.sysroot(sdk, libcxx, provision)?);
         }
         prefixes.extend(self.workshop(&prefixes).backports(provision == Provision::Install)?);
+        prefixes.extend(self.workshop(&prefixes).stand_ins(provision == Provision::Install)?);
         Ok(prefixes)
     }
 

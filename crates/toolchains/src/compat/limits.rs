@@ -98,6 +98,34 @@ impl<'a> Toolkit<'a> {
         Problem::new(message, cure)
     }
 
+    /// Where Clang, of this version, compiles the CUDA sources itself.
+    pub fn clang_problem(&self, clang: &Version) -> Option<Problem> {
+        let oldest = self.release?.clang_compiles.as_ref().filter(|oldest| clang < oldest)?;
+        let name = self.name();
+        let message =
+            format!("Clang {clang} cannot compile for {name}: that takes Clang {oldest} or later");
+        Problem::new(
+            message,
+            format!(
+                "use Clang {oldest}, as in `--target linux-clang-cuda+cuda{}+clang{oldest}`",
+                self.version.truncated(2)
+            ),
+        )
+    }
+
+    pub fn clang_arch_problem(&self, clang: &Version, arch: &Located<CudaArch>) -> Option<Problem> {
+        let oldest =
+            self.table.architecture(**arch)?.clang.as_ref().filter(|oldest| clang < oldest)?;
+        Some(Problem {
+            message: format!(
+                "Clang {clang} cannot compile for sm_{}: no Clang before {oldest} can",
+                arch.name()
+            ),
+            cure: format!("take `{}` out of `cuda-archs`, or use a newer Clang or nvcc", **arch),
+            place: arch.place.clone(),
+        })
+    }
+
     pub fn glibc_problem(&self, facts: &Facts) -> Option<Problem> {
         let glibc = facts.version("glibc")?;
         let version = self.release.map_or(self.version, |release| &release.version);

@@ -16,6 +16,7 @@ use indexmap::IndexSet;
 use self::limits::{Problem, Toolkit};
 pub use self::releases::Releases;
 use self::releases::{Release, at_most};
+use crate::device::CudaCompiler;
 use crate::facts::{Facts, Family};
 use crate::recipes::Recipes;
 
@@ -114,18 +115,32 @@ fn doubts(toolkit: Toolkit<'_>, facts: &Facts) -> Vec<String> {
 
 fn problems(toolkit: Toolkit<'_>, facts: &Facts, demands: &Demands<'_>) -> Vec<Problem> {
     let chosen_archs = demands.archs.iter().filter(|_| !demands.archs_are_default);
-    let mut problems: Vec<Problem> = (toolkit.platform_problem(facts).into_iter())
-        .chain(compiler_problem(toolkit, facts))
-        .chain(toolkit.glibc_problem(facts))
-        .chain(chosen_archs.filter_map(|arch| toolkit.arch_problem(arch)))
-        .chain(demands.standards.iter().filter_map(|standard| toolkit.standard_problem(standard)))
-        .collect();
+    let mut problems = Vec::from_iter(toolkit.platform_problem(facts));
+    problems.extend(compiler_problem(toolkit, facts));
+    let archs = chosen_archs.clone().filter_map(|arch| toolkit.arch_problem(arch));
+    match compiling_clang(facts) {
+        Some(clang) => {
+            problems.extend(toolkit.clang_problem(clang).into_iter().chain(archs));
+            problems
+                .extend(chosen_archs.filter_map(|arch| toolkit.clang_arch_problem(clang, arch)));
+        }
+        None => {
+            problems.extend(toolkit.glibc_problem(facts).into_iter().chain(archs));
+            problems.extend(demands.standards.iter().filter_map(|it| toolkit.standard_problem(it)));
+        }
+    }
     problems.dedup_by(|a, b| a.message == b.message);
     problems
 }
 
 fn compiler_problem(toolkit: Toolkit<'_>, facts: &Facts) -> Option<Problem> {
-    toolkit.compiler_problem(facts.family, facts.compiler_version()?)
+    let host = facts.compiler_version().filter(|_| compiling_clang(facts).is_none())?;
+    toolkit.compiler_problem(facts.family, host)
+}
+
+/// The version of the Clang that compiles CUDA sources, where nvcc does not.
+fn compiling_clang(facts: &Facts) -> Option<&Version> {
+    facts.compiler_version().filter(|_| facts.cuda_compiler == CudaCompiler::Clang)
 }
 
 /// All of the problems at once, so that curing one does not only bring up the next.
@@ -162,7 +177,8 @@ fn nearest_combination(
         let mut facts = facts.clone();
         facts.versions.insert(family.to_string(), compiler.clone());
         let other = Toolkit::new(table, &release.version, Installed::default());
-        let works = at_most(compiler, release.recommended(family)?)
+        let works = (compiling_clang(&facts).is_some()
+            || at_most(compiler, release.recommended(family)?))
             && problems(other, &facts, demands).is_empty()
             && doubts(other, &facts).is_empty();
         works.then(|| format!("{} with {} {compiler}", other.name(), family.title()))
@@ -170,6 +186,9 @@ fn nearest_combination(
     // What is installed has just been refused, whatever the table says of its release.
     let mut others = nearest.iter().filter(|(index, _)| *index != here);
     others.find_map(|(_, release)| attempt(release, present)).or_else(|| {
-        nearest.iter().find_map(|(_, release)| attempt(release, release.recommended(family)?))
+        nearest.iter().find_map(|(_, release)| match compiling_clang(facts) {
+            Some(_) => attempt(release, release.clang_compiles.as_ref()?),
+            None => attempt(release, release.recommended(family)?),
+        })
     })
 }

@@ -33,6 +33,8 @@ pub struct Release {
     /// What to advise, where `max_gcc` is supported but troublesome.
     pub recommended_gcc: Option<Version>,
     pub max_clang: Option<Version>,
+    /// The oldest Clang that compiles CUDA sources with it.
+    pub clang_compiles: Option<Version>,
     /// `None` for a release that does not exist for macOS.
     pub macos: Option<MacLimits>,
     pub max_std: Standard,
@@ -57,6 +59,8 @@ pub struct Architecture {
     pub name: Option<String>,
     pub since: Version,
     pub until: Option<Version>,
+    /// The oldest Clang that compiles for it, where not all do.
+    pub clang: Option<Version>,
 }
 
 #[derive(Debug, Deserialize)]

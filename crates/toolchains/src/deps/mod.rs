@@ -29,6 +29,9 @@ use crate::packages::Prefix;
 /// The dependency that every CUDA source brings with it.
 pub const CUDA_RUNTIME: &str = "cudart";
 
+/// The same for HIP.
+pub const HIP_RUNTIME: &str = "hip";
+
 /// What a project says of its dependencies.
 pub trait Declarations {
     /// The names that it adds to those of the recipes.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use gpukiln_base::{Document, Located, Result, Text};
-use gpukiln_compilers::Define;
+use gpukiln_compilers::{Define, Standard};
 use serde::Deserialize;
 
 use crate::condition::Condition;
@@ -62,6 +62,8 @@ pub struct Remedy {
     pub cxxflags: Vec<String>,
     /// For nvcc itself.
     pub cudaflags: Vec<String>,
+    /// The oldest C++ standard in which nvcc compiles a product's sources.
+    pub nvcc_std: Option<Standard>,
     /// For every link.
     pub ldflags: Vec<String>,
     /// Names for `-l`.
@@ -135,7 +137,9 @@ impl Remedy {
             &self.libs,
             &self.host_only,
         ];
-        self.defines.is_empty() && others.iter().all(|list| list.is_empty())
+        self.defines.is_empty()
+            && self.nvcc_std.is_none()
+            && others.iter().all(|list| list.is_empty())
     }
 }
 
@@ -143,11 +147,15 @@ impl Remedy {
 impl fmt::Display for Remedy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let libs = self.libs.iter().map(|name| format!("-l{name}"));
-        let additions: [(&str, Vec<String>); 7] = [
+        let additions: [(&str, Vec<String>); 8] = [
             ("compilers get", self.defines.iter().map(|define| format!("-D{define}")).collect()),
             ("C gets", self.cflags.clone()),
             ("C++ gets", self.cxxflags.clone()),
             ("nvcc gets", self.cudaflags.clone()),
+            (
+                "nvcc's standard is at least",
+                self.nvcc_std.iter().map(ToString::to_string).collect(),
+            ),
             ("links get", self.ldflags.iter().cloned().chain(libs).collect()),
             (
                 "CMake gets",

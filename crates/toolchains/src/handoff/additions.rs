@@ -6,6 +6,7 @@ use gpukiln_compilers::{Flags, Language, Profile, render};
 use indexmap::IndexSet;
 
 use crate::deps::Dependency;
+use crate::device::DeviceCompiler;
 use crate::facts::Source;
 use crate::setup::Setup;
 
@@ -79,15 +80,39 @@ impl<'a> Additions<'a> {
 
     /// For the compiler of a language, with those that are part of its name.
     pub fn compile_args(&self, language: Language) -> Vec<String> {
-        let render = |flags| render::for_compiler(flags, language, Profile::Debug);
-        let nothing = Flags { pic: Some(false), ..Flags::default() };
-        let beyond_profile = render(&self.flags).split_off(render(&nothing).len());
-        let host = [self.setup.toolchain.host_compiler(language).args.clone(), beyond_profile];
-        let host = host.concat();
-        match language {
-            Language::C | Language::Cxx => host,
-            Language::Cuda => [render::for_host_compiler(&host), self.flags.cuda.clone()].concat(),
+        match self.setup.toolchain.device_compiler(language) {
+            None => self.host_args(language),
+            Some(compiler) if compiler.is_nvcc() => self.nvcc_args(),
+            Some(clang) => {
+                let flags =
+                    beyond_profile(&self.flags, |flags| clang.render(flags, Profile::Debug));
+                [clang.tool().args.clone(), flags].concat()
+            }
         }
+    }
+
+    /// For the toolkit's nvcc, whatever compiles the target's own CUDA sources.
+    pub fn nvcc_args(&self) -> Vec<String> {
+        [render::for_host_compiler(&self.host_args(Language::Cuda)), self.flags.cuda.clone()]
+            .concat()
+    }
+
+    fn host_args(&self, language: Language) -> Vec<String> {
+        let flags =
+            beyond_profile(&self.flags, |it| render::for_compiler(it, language, Profile::Debug));
+        [self.setup.toolchain.host_compiler(language).args.clone(), flags].concat()
+    }
+
+    /// Clang's CUDA compiler, if that is the target's.
+    pub fn clang_cuda(&self) -> Option<&dyn DeviceCompiler> {
+        self.setup.toolchain.device_compiler(Language::Cuda).filter(|it| !it.is_nvcc())
+    }
+
+    /// What that takes beyond the C++ compiler's [`Self::compile_args`].
+    pub fn clang_cuda_args(&self, clang: &dyn DeviceCompiler) -> Vec<String> {
+        let own = Flags { pic: Some(false), cuda: self.flags.cuda.clone(), ..Flags::default() };
+        let toolkit = &clang.tool().args[self.setup.toolchain.cxx.args.len()..];
+        [toolkit, &beyond_profile(&own, |flags| clang.render(flags, Profile::Debug))].concat()
     }
 
     /// What comes before a link's own words. A Python has its own folder searched, which is
@@ -181,4 +206,9 @@ impl<'a> Additions<'a> {
         let tools = names.map(|&name| (name, Utf8PathBuf::from(format!("{stem}{name}"))));
         tools.filter(|(_, path)| path.is_absolute() && path.is_file()).collect()
     }
+}
+
+/// What `render` makes of `flags`, less what it makes of none.
+fn beyond_profile(flags: &Flags, render: impl Fn(&Flags) -> Vec<String>) -> Vec<String> {
+    render(flags).split_off(render(&Flags { pic: Some(false), ..Flags::default() }).len())
 }

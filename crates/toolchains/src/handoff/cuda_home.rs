@@ -15,6 +15,7 @@ use crate::toolchain::Cuda;
 const LINKED: &[&str] = &[
     "bin/bin2c",
     "bin/compute-sanitizer",
+    "bin/crt",
     "bin/cu++filt",
     "bin/cuda-gdb",
     "bin/cudafe++",

@@ -136,12 +136,17 @@ impl File<'_> {
             Some(Wrapped { cuda_home, cxx, .. }) => (cuda_home, cuda_home.join("bin/nvcc"), cxx),
             None => {
                 let root = cuda.include_dir.as_ref().and_then(|dir| dir.parent());
-                (root.unwrap_or(&cuda.root), cuda.nvcc.path.clone(), &*setup.toolchain.cxx.path)
+                (root.unwrap_or(&cuda.root), cuda.nvcc.clone(), &*setup.toolchain.cxx.path)
             }
         };
         self.section("CUDA as a language");
-        self.set("CMAKE_CUDA_COMPILER", &nvcc);
-        self.set("CMAKE_CUDA_HOST_COMPILER", host);
+        if self.additions.clang_cuda().is_some() {
+            self.set("CMAKE_CUDA_COMPILER", host);
+            self.preset("CUDAToolkit_ROOT", root);
+        } else {
+            self.set("CMAKE_CUDA_COMPILER", &nvcc);
+            self.set("CMAKE_CUDA_HOST_COMPILER", host);
+        }
         if !setup.archs.is_empty() {
             self.preset("CMAKE_CUDA_ARCHITECTURES", architectures(self.additions));
         }
@@ -163,8 +168,8 @@ impl File<'_> {
         self.keep("CMAKE_CXX_FLAGS", &additions.compile_args(Language::Cxx));
         self.keep("CMAKE_ASM_FLAGS", &additions.setup.toolchain.cc.args);
         if additions.setup.toolchain.cuda.is_some() {
-            let args = additions.compile_args(Language::Cuda);
-            self.keep("CMAKE_CUDA_FLAGS", &args);
+            self.keep("CMAKE_CUDA_FLAGS", &additions.compile_args(Language::Cuda));
+            let args = additions.nvcc_args();
             self.preset("CUDA_NVCC_FLAGS", args.join(";"));
             self.text +=
                 &format!("gpukiln_keep(CUDA_NVCC_FLAGS \";\" {})\n", quote(&args.join(";")));

@@ -59,7 +59,7 @@ pub fn changes(additions: &Additions<'_>, layout: &Layout, env: &Env) -> Changes
             layout.cuda_home.as_str(),
         );
         set(&["NVCC", "CUDACXX"], layout.cuda_home.join("bin/nvcc").as_str());
-        set(&["CUDAHOSTCXX"], layout.cxx.as_str());
+        set(&[additions.clang_cuda().map_or("CUDAHOSTCXX", |_| "CUDACXX")], layout.cxx.as_str());
     }
     if !setup.archs.is_empty() {
         set(&["CUDAARCHS"], &toolchain_file::architectures(additions));

@@ -6,7 +6,9 @@ use gpukiln_compilers::{Language, render};
 use super::{Additions, ArchRule};
 use crate::toolchain::Cuda;
 
-const COMPILER: &str = concat!(include_str!("compiler.sh"), include_str!("hand_over.sh"));
+const COMPILER: &str = include_str!("compiler.sh");
+const CLANG_CUDA: &str = include_str!("clang_cuda.sh");
+const HAND_OVER: &str = include_str!("hand_over.sh");
 const NVCC_HEAD: &str =
     "#!/bin/sh\n# Written by gpukiln: a target's nvcc, with its host compiler and its fixes.\n\n";
 const FORCE_ARCHS: &str = include_str!("force_archs.sh");
@@ -21,9 +23,14 @@ pub fn compiler(additions: &Additions<'_>, language: Language, client: &Utf8Path
         || (vec!["-fopenmp".to_owned()], vec![]),
         |it| (it.flags.host.clone(), it.links.iter().flat_map(render::link).collect()),
     );
+    let (cuda, rule) = (additions.clang_cuda(), additions.arch_rule);
+    let archs = Some(&additions.setup.archs).filter(|it| !it.is_empty() && rule != ArchRule::Never);
     fill(
-        COMPILER,
+        &[COMPILER, cuda.map_or("", |_| CLANG_CUDA), HAND_OVER].concat(),
         &[
+            ("CUDA", cuda.map(|clang| additions.clang_cuda_args(clang)).unwrap_or_default()),
+            ("ARCHS", archs.map(|archs| render::offload_archs(archs)).unwrap_or_default()),
+            ("FORCES", vec![if rule == ArchRule::Always { "yes" } else { "" }.into()]),
             ("COMMAND", command),
             ("LEADING", additions.leading_link_args()),
             ("LINK", link),
@@ -40,7 +47,7 @@ pub fn nvcc(
     host_compiler: &Utf8Path,
     client: &Utf8Path,
 ) -> String {
-    let command = [vec![cuda.nvcc.path.to_string()], additions.compile_args(Language::Cuda)];
+    let command = [vec![cuda.nvcc.to_string()], additions.nvcc_args()];
     let archs = &additions.setup.archs;
     let forced = archs.first().filter(|_| additions.arch_rule != ArchRule::Never).map(|oldest| {
         let values = [

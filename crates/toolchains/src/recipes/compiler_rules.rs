@@ -37,6 +37,12 @@ layered! {
         pub programs: Vec<Programs>,
         /// Patterns of folders that may hold a CUDA toolkit.
         pub cuda_roots: Vec<String>,
+        /// Where a ROCm in `${hip.root}` may have its Clang.
+        pub hip_clangs: Vec<Text>,
+        /// Patterns of folders that may hold its device libraries.
+        pub hip_libraries: Vec<Text>,
+        /// Headers that Clang includes in every CUDA source, and that may as well be empty.
+        pub stand_ins: Vec<Text>,
         /// The variables of the user's environment that reach the tools.
         pub pass_env: Vec<String>,
 
@@ -158,6 +164,11 @@ impl CompilerRules {
                 path.check_below(path.value.as_ref(), "the package set's folder")?;
             }
         }
+        rules
+            .layers()
+            .into_iter()
+            .flat_map(|it| &it.stand_ins)
+            .try_for_each(Text::check_file_name)?;
         Ok(rules)
     }
 }

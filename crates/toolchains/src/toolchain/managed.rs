@@ -1,9 +1,10 @@
 //! A toolchain that gpukiln installs: which sets it has, and where its programs are in them.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Error, Result, Text};
+use gpukiln_base::{Error, Fingerprint, Result, Text, Version, files};
 
 use super::{Located, Workshop};
+use crate::device::STAND_INS;
 use crate::facts::{Facts, Source};
 use crate::layer::{Conditional, Layer};
 use crate::libstdcxx::backports::{self, Generator};
@@ -99,6 +100,30 @@ impl Workshop<'_> {
             store.fill(&prefix, || {
                 let (cxx, env) = (tools.cxx[0].as_ref(), &self.environment(&facts)?);
                 Generator { rules: &rules, cxx, ar: &tools.ar, env }.generate(&prefix.path)
+            })?;
+        }
+        Ok(Some(prefix))
+    }
+
+    /// The empty headers that Clang needs in order to compile CUDA, if it is to.
+    pub fn stand_ins(&self, generates: bool) -> Result<Option<Prefix>> {
+        // A system target's toolkit is not known yet.
+        let mut facts = self.target.declared_facts();
+        facts.versions.entry("cuda".into()).or_insert_with(|| Version::new(&[0]));
+        let (names, store) = (self.rules_for(&facts).0.stand_ins, Store::new(self.context));
+        if names.is_empty() {
+            return Ok(None);
+        }
+        let prefix = store.named(
+            STAND_INS,
+            Fingerprint::default().add_all(names.iter().map(|it| &it.value)),
+            vec![],
+        );
+        if generates {
+            store.fill(&prefix, || {
+                names
+                    .iter()
+                    .try_for_each(|it| files::write_atomically(&prefix.path.join(&it.value), ""))
             })?;
         }
         Ok(Some(prefix))

@@ -9,15 +9,18 @@ mod toolkit;
 use std::sync::Arc;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Context, Digest, Fingerprint, Result, Variables};
+use gpukiln_base::{Context, Digest, Fingerprint, Result, Variables, Version};
 use gpukiln_compilers::Language;
 use gpukiln_compilers::options::Driver;
 use gpukiln_engine::Tool;
 
-use self::compiler::Compiler;
+pub(crate) use self::compiler::Compiler;
 pub use self::managed::package_sets;
 pub use self::sdk::{Apple, users_sdk};
-pub use self::toolkit::{Cuda, native_archs};
+pub(crate) use self::system::MAJORS;
+pub use self::toolkit::{Cuda, Toolkit, native_archs};
+use crate::deps::Dependency;
+use crate::device::{ClangHip, DeviceCompiler, Kit};
 use crate::facts::{Facts, Source};
 use crate::layer::Conditional;
 use crate::packages::Prefix;
@@ -30,6 +33,8 @@ pub struct Toolchain {
     pub cxx: Arc<Tool>,
     pub ar: Arc<Tool>,
     pub cuda: Option<Cuda>,
+    /// Set where the build has HIP sources.
+    pub hip: Option<Hip>,
     /// Set for macOS.
     pub apple: Option<Apple>,
     /// The whole environment of its commands.
@@ -41,7 +46,6 @@ pub struct Toolchain {
     pub prefix_map: Option<String>,
     pub keep_header_paths: Option<String>,
     pub object_prefix: Option<String>,
-    pub nvcc_depfiles: bool,
     /// Where the shared libraries lie that its results need.
     pub runtime_dirs: Vec<Utf8PathBuf>,
     /// The words that run one of its programs on this machine's processor, if it takes any.
@@ -52,6 +56,8 @@ pub struct Toolchain {
     /// Why these tools and not others.
     pub reasons: Vec<String>,
 }
+
+pub type Hip = Arc<ClangHip>;
 
 /// Where a toolchain's programs are. A compiler is its path and the arguments that are part of it.
 struct Located {
@@ -97,16 +103,34 @@ impl Workshop<'_> {
             self.bind_to_sdk(&mut cc, sdk)?;
             self.bind_to_sdk(&mut cxx, sdk)?;
         }
-        let cuda = located
-            .nvcc
-            .as_ref()
-            .map(|nvcc| Cuda::probe(self, nvcc, cxx.identity, &env))
-            .transpose()?;
+        let cuda =
+            located.nvcc.as_ref().map(|nvcc| Toolkit::probe(self, nvcc, &env)).transpose()?;
         facts.versions.remove("cuda");
         facts.versions.extend(cuda.iter().map(|cuda| ("cuda".to_owned(), cuda.version.clone())));
         let ar = Tool::new(&located.ar, self.identify(std::slice::from_ref(&located.ar))?);
         let toolchain = self.assemble(facts, [cc, cxx, ar], cuda, sdk)?;
         Ok(Toolchain { is_present: true, reasons: located.reasons, ..toolchain })
+    }
+
+    /// The compiler that goes with HIP's `runtime`.
+    pub fn probe_hip(
+        &self,
+        facts: &Facts,
+        toolchain: &Toolchain,
+        runtime: &Dependency,
+    ) -> Result<Hip> {
+        let (root, unknown) =
+            (runtime.root.as_deref().unwrap_or("/usr".as_ref()), Version::new(&[5]));
+        let kit = Kit {
+            program: &root.join("bin/hipcc"),
+            root,
+            include_dir: None,
+            version: runtime.version.as_ref().unwrap_or(&unknown),
+            // Its programs are Clang's, and its libraries are read like headers.
+            identity: Fingerprint::default().finish(),
+            host: &toolchain.cxx,
+        };
+        ClangHip::probe(self, facts, &kit).map(Arc::new)
     }
 
     /// The toolchain as its recipe declares it, for planning where the tools are absent.
@@ -120,7 +144,7 @@ impl Workshop<'_> {
             Source::System => self.usual_names(facts, sdk.as_deref())?,
         };
         let cuda =
-            located.nvcc.zip(facts.cuda()).map(|(nvcc, version)| Cuda::assume(&nvcc, version));
+            located.nvcc.zip(facts.cuda()).map(|(nvcc, version)| Toolkit::assume(&nvcc, version));
         self.assemble(
             facts,
             [&located.cc, &located.cxx, &vec![located.ar.into()]].map(|words| assumed(words)),
@@ -133,7 +157,7 @@ impl Workshop<'_> {
         &self,
         facts: &Facts,
         tools: [Tool; 3],
-        cuda: Option<Cuda>,
+        toolkit: Option<Toolkit>,
         sdk: Option<Utf8PathBuf>,
     ) -> Result<Toolchain> {
         let (rules, scope) = self.rules_for(facts);
@@ -144,10 +168,11 @@ impl Workshop<'_> {
                 .iter()
                 .all(|it| Driver::of(&it.path, &self.context.probes) == Some(Driver::Gcc));
         Ok(Toolchain {
+            cuda: toolkit.map(|toolkit| Cuda::new(self, facts, toolkit, &cxx)).transpose()?,
+            hip: None,
             cc,
             cxx,
             ar,
-            cuda,
             apple: self.apple(facts, sdk)?,
             env: Arc::new(self.environment(facts)?),
             link_flags: scope.expand_all(&rules.link_flags)?,
@@ -156,7 +181,6 @@ impl Workshop<'_> {
             prefix_map: rules.prefix_map.filter(|flag| !flag.is_empty()),
             keep_header_paths: rules.keep_header_paths.filter(|flag| is_gcc && !flag.is_empty()),
             object_prefix: rules.object_prefix,
-            nvcc_depfiles: rules.nvcc_depfiles == Some(true),
             runtime_dirs: scope
                 .expand_all(&rules.runtime_dirs)?
                 .into_iter()
@@ -169,7 +193,7 @@ impl Workshop<'_> {
         })
     }
 
-    fn rules_for(&self, facts: &Facts) -> (CompilerRules, Scope) {
+    pub(crate) fn rules_for(&self, facts: &Facts) -> (CompilerRules, Scope) {
         let mut scope = Scope::of(facts);
         for prefix in self.prefixes {
             scope.set(format!("{}.root", prefix.name), &prefix.path);
@@ -185,7 +209,7 @@ impl Workshop<'_> {
         Ok(args)
     }
 
-    fn environment(&self, facts: &Facts) -> Result<Variables> {
+    pub(crate) fn environment(&self, facts: &Facts) -> Result<Variables> {
         let (rules, scope) = self.rules_for(facts);
         let ambient = &self.context.env;
         let mut env = Variables::new();
@@ -231,6 +255,26 @@ fn assumed(words: &[String]) -> Tool {
 impl Toolchain {
     /// The compiler that reads this language's headers: for CUDA, nvcc's host compiler.
     pub fn host_compiler(&self, language: Language) -> &Arc<Tool> {
-        if language == Language::C { &self.cc } else { &self.cxx }
+        match (language, &self.hip) {
+            (Language::C, _) => &self.cc,
+            (Language::Hip, Some(hip)) => hip.tool(),
+            _ => &self.cxx,
+        }
+    }
+
+    /// `None` for C and C++.
+    pub fn device_compiler(&self, language: Language) -> Option<&dyn DeviceCompiler> {
+        match language {
+            Language::C | Language::Cxx => None,
+            Language::Cuda => self.cuda.as_ref().map(|cuda| &*cuda.compiler),
+            Language::Hip => self.hip.as_ref().map(|hip| &**hip as _),
+        }
+    }
+
+    /// Each with its language.
+    pub fn device_compilers(&self) -> impl Iterator<Item = (Language, &dyn DeviceCompiler)> {
+        [Language::Cuda, Language::Hip]
+            .into_iter()
+            .filter_map(|it| Some((it, self.device_compiler(it)?)))
     }
 }

@@ -1,19 +1,19 @@
 //! Finds the compilers that are installed on the machine.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Digest, Error, Os, Result, Text, Variables, folders};
+use gpukiln_base::{Error, Os, Result, Text, Variables, folders};
 use gpukiln_compilers::Language;
 use indexmap::IndexSet;
 
 use super::compiler::Compiler;
-use super::{Cuda, Located, Workshop};
+use super::{Located, Toolkit, Workshop};
 use crate::compat;
 use crate::facts::{Facts, Family};
 use crate::recipes::CompilerRules;
 use crate::recipes::compiler_rules::Programs;
 
 /// The majors to try in names such as `gcc-13`, newest first.
-const MAJORS: std::ops::RangeInclusive<u32> = 4..=30;
+pub(crate) const MAJORS: std::ops::RangeInclusive<u32> = 4..=30;
 
 /// A C and a C++ compiler that belong together.
 struct Pair {
@@ -32,7 +32,7 @@ impl Workshop<'_> {
         let cuda = match self.managed_nvcc(facts)?.zip(facts.cuda()) {
             Some((nvcc, version)) => {
                 reasons.push("the toolkit is the one that gpukiln.lock names".into());
-                Some(Cuda::assume(&nvcc, version))
+                Some(Toolkit::assume(&nvcc, version))
             }
             None => self.find_cuda(&rules, &env, &mut reasons)?,
         };
@@ -82,13 +82,7 @@ impl Workshop<'_> {
         // GNU's `ar`, which may be first on a Mac's PATH, writes archives that Apple's linker refuses.
         let ar = ar.or(self.xcode_tool(facts, "ar")?);
         let ar = ar.or_else(|| self.context.env.which("ar")).unwrap_or_else(|| "ar".into());
-        Ok(Located {
-            cc: pair.cc,
-            cxx: pair.cxx,
-            ar,
-            nvcc: cuda.map(|cuda| cuda.nvcc.path.clone()),
-            reasons,
-        })
+        Ok(Located { cc: pair.cc, cxx: pair.cxx, ar, nvcc: cuda.map(|cuda| cuda.nvcc), reasons })
     }
 
     /// `declared` with the versions of the machine's compiler, before any toolkit is there.
@@ -123,7 +117,7 @@ impl Workshop<'_> {
     }
 
     /// Whether the toolkit accepts the host compiler of `facts`.
-    fn suits(&self, facts: &Facts, cuda: &Cuda) -> bool {
+    fn suits(&self, facts: &Facts, cuda: &Toolkit) -> bool {
         let nothing = compat::Demands {
             archs: &[],
             archs_are_default: true,
@@ -179,7 +173,7 @@ impl Workshop<'_> {
     }
 
     /// The tool that the recipe or else the variable names, with any arguments after it.
-    fn named(&self, variable: &str, key: &Option<Text>) -> Result<Option<Vec<String>>> {
+    pub(crate) fn named(&self, variable: &str, key: &Option<Text>) -> Result<Option<Vec<String>>> {
         let env = &self.context.env;
         let Some(text) = key.as_ref().map(|key| key.as_str()).or(env.get(variable)) else {
             return Ok(None);
@@ -267,7 +261,7 @@ impl Workshop<'_> {
         rules: &CompilerRules,
         env: &Variables,
         reasons: &mut Vec<String>,
-    ) -> Result<Option<Cuda>> {
+    ) -> Result<Option<Toolkit>> {
         let (keys, ambient) = (&self.target.recipe.cuda, &self.context.env);
         let key = &self.target.recipe.tools.nvcc;
         if keys.version.is_none() && keys.optional.is_none() && key.is_none() {
@@ -291,7 +285,7 @@ impl Workshop<'_> {
                 }
                 continue;
             }
-            let cuda = Cuda::probe(self, &nvcc, Digest::from_bytes([0; 32]), env)?;
+            let cuda = Toolkit::probe(self, &nvcc, env)?;
             if key.is_some()
                 || keys.version.as_ref().is_none_or(|version| cuda.version.is_within(version))
             {

@@ -11,6 +11,8 @@ use gpukiln_engine::Tool;
 
 use super::Workshop;
 use crate::compat::Installed;
+use crate::device::{ClangCuda, CudaCompiler, DeviceCompiler, Kit, Nvcc};
+use crate::facts::Facts;
 
 /// What nvcc starts or reads, below the toolkit's root.
 const COMPONENTS: &[&str] = &[
@@ -27,36 +29,78 @@ const COMPONENTS: &[&str] = &[
 
 #[derive(Clone, Debug)]
 pub struct Cuda {
-    /// Its identity covers the host compiler's.
-    pub nvcc: Arc<Tool>,
+    pub compiler: Arc<dyn DeviceCompiler>,
+    pub toolkit: Toolkit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Toolkit {
+    /// It is there even where Clang compiles.
+    pub nvcc: Utf8PathBuf,
     pub version: Version,
     pub root: Utf8PathBuf,
     /// Where `cuda_runtime.h` is.
     pub include_dir: Option<Utf8PathBuf>,
-    /// What it can compile for; empty if it is too old to say.
+    /// What nvcc can compile for; empty if it is too old to say, or is not asked.
     pub archs: Vec<u32>,
+    identity: Digest,
+}
+
+impl std::ops::Deref for Cuda {
+    type Target = Toolkit;
+
+    fn deref(&self) -> &Toolkit {
+        &self.toolkit
+    }
 }
 
 impl Cuda {
-    pub(super) fn probe(
+    /// The toolkit with the compiler that `facts` name. `host` is the C++ compiler.
+    pub(super) fn new(
         workshop: &Workshop<'_>,
-        nvcc: &Utf8Path,
-        host_compiler: Digest,
-        env: &Variables,
+        facts: &Facts,
+        toolkit: Toolkit,
+        host: &Arc<Tool>,
     ) -> Result<Self> {
+        let Toolkit { nvcc, version, root, include_dir, identity, .. } = &toolkit;
+        let kit = Kit {
+            program: nvcc,
+            root,
+            include_dir: include_dir.as_deref(),
+            version,
+            identity: *identity,
+            host,
+        };
+        let compiler: Arc<dyn DeviceCompiler> = match facts.cuda_compiler {
+            CudaCompiler::Nvcc => Arc::new(Nvcc::probe(workshop, facts, &kit)?),
+            CudaCompiler::Clang => Arc::new(ClangCuda::probe(workshop, facts, &kit)?),
+        };
+        Ok(Self { compiler, toolkit })
+    }
+}
+
+impl Toolkit {
+    pub(super) fn probe(workshop: &Workshop<'_>, nvcc: &Utf8Path, env: &Variables) -> Result<Self> {
         let probes = &workshop.context.probes;
         // nvcc finds its own files from the name that it was started by, so a link will not do.
         let real = files::real_path(nvcc);
         let nvcc = if real.file_name() == nvcc.file_name() { &real } else { nvcc };
+        let has_clang =
+            workshop.target.recipe.cuda.compiler.as_deref() == Some(&CudaCompiler::Clang);
+        let program = &if has_clang { nvcc.with_file_name("ptxas") } else { nvcc.to_owned() };
         let ask = |args: &[&str]| {
             let args: Vec<String> = args.iter().map(|arg| arg.to_string()).collect();
-            probes.ask(Question { program: nvcc, args: &args, env, stdin: "" }, &[])
+            probes.ask(Question { program, args: &args, env, stdin: "" }, &[])
         };
         let banner = ask(&["--version"])?;
         let version = read_banner(&banner.stdout).ok_or_else(|| {
-            Error::unavailable(format!("{nvcc} does not say which CUDA release it is"))
+            let hint = match program.as_str().contains("clang") {
+                true => "for Clang to compile CUDA, use `--target linux-clang-cuda`, or a recipe with `cuda = { compiler = \"clang\" }`",
+                false => "reinstall the toolkit, or set CUDA_HOME to another",
+            };
+            Error::unavailable(format!("{program} does not say which CUDA release it is"))
                 .with_log(banner.stdout.clone() + &banner.stderr)
-                .hint("reinstall the toolkit, or set CUDA_HOME to another")
+                .hint(hint)
         })?;
         let mut root = root_of(nvcc);
         if include_dir(&root).is_none() {
@@ -65,8 +109,8 @@ impl Cuda {
             let here = plan.lines().find_map(|line| line.strip_prefix("#$ _HERE_="));
             root = here.map_or(root, |here| root_of(&Utf8Path::new(here).join("nvcc")));
         }
-        let archs =
-            if version.major() >= 11 { ask(&["--list-gpu-arch"])?.stdout } else { String::new() };
+        let lists_archs = version.major() >= 11 && !has_clang;
+        let archs = if lists_archs { ask(&["--list-gpu-arch"])?.stdout } else { String::new() };
         let archs = archs
             .split_whitespace()
             .filter_map(|name| name.strip_prefix("compute_")?.parse().ok())
@@ -76,26 +120,18 @@ impl Cuda {
             .into_iter()
             .chain(COMPONENTS.iter().map(|name| root.join(name)))
             .collect();
-        let identity = Fingerprint::default()
-            .add(workshop.identify(&components)?.as_bytes())
-            .add(host_compiler.as_bytes())
-            .finish();
-        let include_dir = include_dir(&root);
-        let tool = Tool {
-            include_dirs: include_dir.iter().cloned().collect(),
-            ..Tool::new(nvcc, identity)
-        };
-        Ok(Self { nvcc: Arc::new(tool), version, root, include_dir, archs })
+        let (identity, include_dir) = (workshop.identify(&components)?, include_dir(&root));
+        Ok(Self { nvcc: nvcc.to_owned(), version, root, include_dir, archs, identity })
     }
 
     pub(super) fn assume(nvcc: &Utf8Path, version: &Version) -> Self {
-        let root = if nvcc.is_absolute() { root_of(nvcc) } else { "/usr/local/cuda".into() };
         Self {
-            nvcc: Arc::new(super::assumed(&[nvcc.to_string()])),
+            nvcc: nvcc.to_owned(),
             version: version.clone(),
-            root,
+            root: if nvcc.is_absolute() { root_of(nvcc) } else { "/usr/local/cuda".into() },
             include_dir: None,
             archs: vec![],
+            identity: Fingerprint::default().add(nvcc.as_str()).finish(),
         }
     }
 

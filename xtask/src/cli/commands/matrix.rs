@@ -145,9 +145,11 @@ fn emit(app: &App, args: &Args, project: &Project, cells: &[Cell], service: Serv
 fn common_flags(app: &App) -> Vec<String> {
     let shared = &app.shared;
     let archs: Vec<String> = shared.cuda_archs.iter().map(ToString::to_string).collect();
+    let hip_archs: Vec<String> = shared.hip_archs.iter().map(ToString::to_string).collect();
     let values = [
         ("--manifest-path", shared.manifest_path.as_ref().map(Utf8PathBuf::to_string)),
         ("--cuda-archs", Some(archs.join(",")).filter(|archs| !archs.is_empty())),
+        ("--hip-archs", Some(hip_archs.join(",")).filter(|archs| !archs.is_empty())),
     ];
     let switches = given([("--allow-unsupported", shared.allow_unsupported)])
         .chain(shared.shortcuts().switches().map(|(flag, _)| flag.to_owned()));

@@ -31,7 +31,7 @@ pub fn run(app: &App) -> Result<ExitCode> {
                 "cc": toolchain.cc.path,
                 "cxx": toolchain.cxx.path,
                 "ar": toolchain.ar.path,
-                "nvcc": toolchain.cuda.as_ref().map(|cuda| &cuda.nvcc.path),
+                "nvcc": toolchain.cuda.as_ref().map(|cuda| &cuda.nvcc),
             },
             "prefixes": prefixes,
         })

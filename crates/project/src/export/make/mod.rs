@@ -177,6 +177,10 @@ fn title(manifest: &Manifest, setup: &Setup) -> String {
         let archs = list(setup.archs.iter().map(ToString::to_string).collect());
         lines.push(format!("GPU architectures: {archs}."));
     }
+    if !setup.hip_archs.is_empty() {
+        let archs = list(setup.hip_archs.iter().map(ToString::to_string).collect());
+        lines.push(format!("HIP architectures: {archs}."));
+    }
     format!("{MARK}\n#\n{}", lines.iter().map(|line| comment(line)).collect::<String>())
 }
 

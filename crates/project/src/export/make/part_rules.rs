@@ -83,12 +83,22 @@ impl Writer<'_> {
             ("CXXFLAGS", format!("{} $(CPPFLAGS) $(CXXFLAGS)", flags(Language::Cxx))),
         ];
         if has_toolkit {
-            env.extend([
-                ("CUDACXX", "$(NVCC)".to_owned()),
-                ("CUDAHOSTCXX", "$(firstword $(host_compiler))".to_owned()),
-                ("CUDAFLAGS", format!("{} $(host_flags) $(NVCCFLAGS)", flags(Language::Cuda))),
-                ("CUDA_PATH", "$(abspath $(or $(cuda_include:%=%..),$(CUDA_HOME)))".to_owned()),
-            ]);
+            let own = flags(Language::Cuda);
+            env.extend(match additions.clang_cuda() {
+                Some(_) => vec![
+                    ("CUDACXX", "$(firstword $(CUDACXX))".to_owned()),
+                    ("CUDAFLAGS", format!("{own} $(CPPFLAGS) $(CXXFLAGS) $(CUDAFLAGS)")),
+                ],
+                None => vec![
+                    ("CUDACXX", "$(NVCC)".to_owned()),
+                    ("CUDAHOSTCXX", "$(firstword $(host_compiler))".to_owned()),
+                    ("CUDAFLAGS", format!("{own} $(host_flags) $(NVCCFLAGS)")),
+                ],
+            });
+            env.push((
+                "CUDA_PATH",
+                "$(abspath $(or $(cuda_include:%=%..),$(CUDA_HOME)))".to_owned(),
+            ));
         }
         let mut link = Line::new(&additions.link_args());
         link.free_link(setup, &self.supplies);

@@ -155,7 +155,7 @@ impl Writer<'_> {
         line.remove(&["-o", output]);
         if let StepKind::DeviceLink { .. } = step.kind {
             let flags = self.variable(&format!("{product}.device_link"), line.words(&self.places));
-            let link = vec![format!("$(call nvcc,{flags})"), "-o".into(), "$@".into()];
+            let link = vec![format!("$(call {compiler},{flags})"), "-o".into(), "$@".into()];
             return Ok(Recipe::of(step, "$(@F)", &["nvcc"], &[link]));
         }
         line.remove(&[render::operand(&step.inputs[0])]);
@@ -163,7 +163,8 @@ impl Writer<'_> {
         let (settings, call): (&[&str], _) = match compiler {
             "cc" => (&["cc"], format!("$(call compile,cc,{flags})")),
             "cxx" => (&["cxx"], format!("$(call compile,cxx,{flags})")),
-            _ => (&["nvcc"], format!("$(call compile_cuda,{flags})")),
+            "nvcc" => (&["nvcc"], format!("$(call compile_cuda,{flags})")),
+            _ => (&["cxx"], format!("$(call compile_offload,{compiler},{flags})")),
         };
         Ok(Recipe { has_depfile: true, ..Recipe::new(settings, vec![call]) })
     }
@@ -171,9 +172,11 @@ impl Writer<'_> {
     /// The Makefile's function that calls this command's tool, if that is a compiler.
     fn compiler(&self, command: &Command) -> Option<&'static str> {
         let toolchain = &self.setup.toolchain;
-        let nvcc = toolchain.cuda.iter().map(|cuda| ("nvcc", &cuda.nvcc));
+        let for_gpus = toolchain.device_compilers().map(|(language, compiler)| {
+            (if compiler.is_nvcc() { "nvcc" } else { language.as_str() }, compiler.tool())
+        });
         let mut compilers =
-            [("cc", &toolchain.cc), ("cxx", &toolchain.cxx)].into_iter().chain(nvcc);
+            [("cc", &toolchain.cc), ("cxx", &toolchain.cxx)].into_iter().chain(for_gpus);
         compilers.find(|(_, tool)| Arc::ptr_eq(tool, &command.tool)).map(|(name, _)| name)
     }
 
@@ -181,6 +184,7 @@ impl Writer<'_> {
         let ambient: &[&str] = match compiler {
             "cc" => &["CFLAGS"],
             "cxx" => &["CXXFLAGS"],
+            "hip" => &["CXXFLAGS", "HIPFLAGS"],
             _ => &["CXXFLAGS", "CUDAFLAGS"],
         };
         line.free_compile(self.setup, self.plan, ambient);

@@ -17,6 +17,7 @@ esac
 for need in $needs; do
     case $need in
         cuda) nvidia-smi -L > /dev/null 2>&1 || report Skipped ": it needs a CUDA device" 0 ;;
+        hip) [ -r /dev/kfd ] || report Skipped ": it needs a HIP device" 0 ;;
         opencl)
             ls /etc/OpenCL/vendors/*.icd > /dev/null 2>&1 &&
                 export OCL_ICD_VENDORS="${OCL_ICD_VENDORS:-/etc/OpenCL/vendors}"

@@ -60,7 +60,11 @@ impl Writer<'_> {
         };
         let wants_opencl =
             test.needs.opencl_device == Some(true) || test.needs.work_group_size.is_some();
-        let devices = [("cuda", test.needs.cuda_device == Some(true)), ("opencl", wants_opencl)];
+        let devices = [
+            ("cuda", test.needs.cuda_device == Some(true)),
+            ("hip", test.needs.hip_device == Some(true)),
+            ("opencl", wants_opencl),
+        ];
         let mut needs: Vec<String> = devices
             .iter()
             .filter(|(_, is_needed)| *is_needed)

@@ -118,6 +118,9 @@ impl Supplies {
         if self.loads_from_toolkit {
             text += "dependency_ldflags += $(addprefix -Wl$(comma)-rpath$(comma),$(cuda_libdir))\n";
         }
+        if setup.toolchain.device_compilers().any(|(_, compiler)| !compiler.is_nvcc()) {
+            text += &format!("\n{}", include_str!("offload.mk"));
+        }
         if !parts.is_empty() {
             text += &format!("\n{}", include_str!("cmake.mk"));
         }
@@ -151,7 +154,12 @@ impl Supplies {
         text += &if_present(&toolchain.cc.path, &compilers.concat());
         if let Some(cuda) = toolchain.cuda.as_ref().filter(|_| makefile.contains("DEFAULT_NVCC")) {
             let home = set("DEFAULT_CUDA_HOME", &[cuda.root.to_string()]);
-            text += &if_present(&cuda.root, &(home + &set("DEFAULT_NVCC", &call(&cuda.nvcc))));
+            text +=
+                &if_present(&cuda.root, &(home + &set("DEFAULT_NVCC", &[cuda.nvcc.to_string()])));
+        }
+        for (language, clang) in toolchain.device_compilers().filter(|(_, it)| !it.is_nvcc()) {
+            let name = format!("DEFAULT_{}CXX", language.as_str().to_uppercase());
+            text += &if_present(&clang.tool().path, &set(&name, &call(clang.tool())));
         }
 
         let mut unloaded = Vec::new();

@@ -15,7 +15,7 @@ use indexmap::IndexSet;
 
 use super::kind::StepKind;
 use super::product::{Built, Object, Product};
-use super::usage::{Linked, has_language};
+use super::usage::{Linked, has_cxx};
 use super::{Content, Planner};
 use crate::guards::NeedsPic;
 use crate::loading::run_paths;
@@ -120,7 +120,7 @@ impl Planner<'_> {
         let device_link = self.device_link(built, objects, &linked, name)?;
         let mut inputs: Vec<Utf8PathBuf> =
             objects.iter().map(|object| object.path.clone()).collect();
-        inputs.extend(device_link.iter().flat_map(|step| step.outputs.clone()));
+        inputs.extend(device_link.last().map(|step| step.outputs[0].clone()));
 
         let ldflags = self.scope.expand_all(&product.settings.ldflags)?;
         let mut links = self.libs(&product.settings.libs, &ldflags, &linked)?;
@@ -163,7 +163,7 @@ impl Planner<'_> {
 
         let statics = linked.iter().flat_map(Linked::static_objects);
         let mut all_objects = objects.iter().copied().chain(statics);
-        let is_cxx = has_language(all_objects.clone(), &[Language::Cxx, Language::Cuda]);
+        let is_cxx = has_cxx(all_objects.clone());
         let driver = if is_cxx { &toolchain.cxx } else { &toolchain.cc };
         let mut command = Command {
             reads: ask::COMPILER,
@@ -271,8 +271,8 @@ impl Planner<'_> {
     fn device_runtime(&self, built: &Built) -> Option<Link> {
         let runtime = self.setup.dependencies.get(CUDA_RUNTIME)?;
         let dirs = runtime.lib_dirs.iter().chain(&self.setup.toolchain.cxx.library_dirs);
-        let is_needed =
-            built.product.is_separable() && has_language(&built.objects, &[Language::Cuda]);
+        let is_needed = built.product.is_separable()
+            && built.objects.iter().any(|it| it.language == Language::Cuda);
         is_needed
             .then(|| {
                 find_library("cudadevrt", dirs, self.setup.facts.platform.os, Linkage::Static)

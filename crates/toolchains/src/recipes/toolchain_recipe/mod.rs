@@ -5,9 +5,10 @@ mod target;
 use std::collections::BTreeMap;
 
 use gpukiln_base::{Located, Minimum, Os, Text, Version};
-use gpukiln_compilers::{CudaArch, Define};
+use gpukiln_compilers::{CudaArch, Define, HipArch};
 
 pub use self::target::{Target, platform_of};
+use crate::device::CudaCompiler;
 use crate::facts::{Family, Source};
 use crate::layered;
 
@@ -33,6 +34,8 @@ layered! {
         pub compiler: CompilerKeys,
         /// The CUDA toolkit.
         pub cuda: CudaKeys,
+        /// HIP, for which a system target takes the machine's ROCm.
+        pub hip: HipKeys,
         /// The oldest glibc that runs the results. For a managed target it chooses the sysroot.
         pub glibc: Option<Located<Version>>,
         /// The oldest macOS that runs the results.
@@ -47,7 +50,7 @@ layered! {
         pub cflags: Vec<String>,
         /// For every C++ source, and the host half of every `.cu` file.
         pub cxxflags: Vec<String>,
-        /// For every call of nvcc.
+        /// For every CUDA source.
         pub cudaflags: Vec<String>,
         /// For every link.
         pub ldflags: Vec<String>,
@@ -73,12 +76,21 @@ layered! {
     pub struct CudaKeys {
         /// A prefix, so `12.9` is any 12.9.x.
         pub version: Option<Located<Version>>,
+        /// `nvcc`, or `clang` for the target's own C++ compiler.
+        pub compiler: Option<Located<CudaCompiler>>,
         /// The GPU architectures for projects that name none.
         pub archs: Option<Located<Vec<Located<CudaArch>>>>,
         /// A system target takes whichever toolkit it finds, and does without if there is none.
         pub optional: Option<bool>,
-        /// `managed` gives a system target conda-forge's toolkit of `version`.
+        /// `managed` gives a system target an installed toolkit of `version`.
         pub source: Option<Source>,
+    }
+}
+
+layered! {
+    pub struct HipKeys {
+        /// The GPU architectures for projects that name none. Those that ROCm lacks are left out.
+        pub archs: Option<Vec<HipArch>>,
     }
 }
 
@@ -92,6 +104,8 @@ layered! {
         pub ar: Option<Text>,
         /// The CUDA compiler.
         pub nvcc: Option<Text>,
+        /// The Clang that compiles HIP.
+        pub hip: Option<Text>,
         /// Joins the two halves of a universal file.
         pub lipo: Option<Text>,
         /// Collects a Mach-O file's debug information.

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use gpukiln_base::{Arch, Error, Located, Os, Platform, Result, Text, Version};
 use gpukiln_compilers::Profile;
 
+use crate::device::CudaCompiler;
 use crate::facts::{Facts, Family, Source};
 use crate::layer::Layer;
 use crate::recipes::{Recipes, Shelf, ToolchainRecipe};
@@ -180,6 +181,7 @@ impl Target {
             host: self.host,
             source: self.source,
             family,
+            cuda_compiler: recipe.cuda.compiler.as_deref().copied().unwrap_or_default(),
             profile: Profile::default(),
             features: BTreeSet::new(),
             versions: versions.collect(),
@@ -223,6 +225,14 @@ impl Target {
             return Err(key
                 .error("only macOS has universal files")
                 .hint("add `extends = \"mac-clang\"`, or remove the key"));
+        }
+        let is_clang = recipe.compiler.family.as_deref() == Some(&Family::Clang);
+        if let Some(key) =
+            recipe.cuda.compiler.as_ref().filter(|it| ***it == CudaCompiler::Clang && !is_clang)
+        {
+            return Err(key
+                .error("Clang compiles CUDA only where it is the target's C++ compiler")
+                .hint("add `compiler = { family = \"clang\" }`, or extend linux-clang-cuda"));
         }
         let missing = [
             (
