@@ -1,12 +1,15 @@
 //! End-to-end tests: the real binary, real compilers, small projects in temporary folders.
 
 mod architecture;
+mod arm;
 mod as_saved;
 mod bad_input;
 mod build_script;
+mod clang_cuda;
 mod cmake;
 mod compat;
 mod core;
+mod debian;
 mod dependencies;
 mod docs;
 mod doctor;
@@ -31,6 +34,7 @@ mod manifest_keys;
 mod matrix;
 mod nginx;
 mod nvcc_help;
+mod nvidia_wheels;
 mod old_libstdcxx;
 mod part_builds;
 mod portable;

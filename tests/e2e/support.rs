@@ -18,6 +18,9 @@ const AMBIENT: &[&str] = &[
     "CUDAHOSTCXX",
     "CUDA_HOME",
     "CUDA_PATH",
+    "HIPCXX",
+    "HIP_PATH",
+    "ROCM_PATH",
     "CFLAGS",
     "CXXFLAGS",
     "LDFLAGS",
@@ -63,6 +66,8 @@ pub struct Project {
     pub scratch: TempDir,
     pub root: PathBuf,
     env: Vec<(String, String)>,
+    /// The words before every command.
+    sandbox: Vec<String>,
 }
 
 impl Project {
@@ -78,7 +83,8 @@ impl Project {
         fs::create_dir_all(&root).unwrap();
         fs::copy(repository().join("gpukiln.lock"), root.join("gpukiln.lock")).unwrap();
         let cache = scratch.path().join("cache").display().to_string();
-        let project = Self { scratch, root, env: vec![("GPUKILN_CACHE_DIR".into(), cache)] };
+        let project =
+            Self { scratch, root, env: vec![("GPUKILN_CACHE_DIR".into(), cache)], sandbox: vec![] };
         project.add(fixture);
         project
     }
@@ -99,6 +105,11 @@ impl Project {
     pub fn with_env(mut self, name: &str, value: impl AsRef<Path>) -> Self {
         self.env.push((name.to_owned(), value.as_ref().display().to_string()));
         self
+    }
+
+    /// Runs every later command after these words.
+    pub fn within(self, sandbox: Vec<String>) -> Self {
+        Self { sandbox, ..self }
     }
 
     pub fn on(self, road: Road) -> Self {
@@ -153,7 +164,9 @@ impl Project {
 
     /// Any program, set up to run in the project. `line` is split as a shell would split it.
     pub fn tool(&self, program: impl AsRef<Path>, line: &str) -> Command {
-        let mut command = Command::new(program.as_ref());
+        let mut words = self.sandbox.iter().map(Path::new).chain([program.as_ref()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         AMBIENT.iter().for_each(|name| _ = command.env_remove(name));
         command
             .args(shlex::split(line).unwrap())
@@ -174,6 +187,14 @@ impl Project {
     /// `$GPUKILN` is the binary.
     pub fn sh(&self, script: &str) -> Output {
         run(self.tool("sh", "-ec").arg(script).env("GPUKILN", GPUKILN))
+    }
+
+    /// The command of a planned step, as a shell takes it.
+    #[track_caller]
+    pub fn planned(&self, flags: &str, id: &str) -> String {
+        let plan = self.gpukiln(&format!("plan --json {flags}")).ok().json();
+        let step = plan["steps"].as_array().unwrap().iter().find(|step| step["id"] == id);
+        shlex::try_join(strings(&step.unwrap()["argv"]).iter().map(String::as_str)).unwrap()
     }
 
     /// Builds into `out` with these flags. Returns the ids of the steps whose commands ran, sorted.

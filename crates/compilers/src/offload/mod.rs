@@ -184,8 +184,8 @@ impl Assembly<'_> {
             args[at] = format!("@{}", self.spelt(&file));
             inputs.push(file);
         }
-        if command.depfile.is_some() {
-            let depfile = self.work().join(format!("{name}.d"));
+        if let Some(own) = command.depfile.clone() {
+            let depfile = if writes_depfile { own } else { self.work().join(format!("{name}.d")) };
             args = front_end::with_list(&args, &self.spelt(&depfile));
             command.depfile = Some(depfile);
         }

@@ -147,12 +147,12 @@ impl ClangHip {
         if self.compiles_for(arch) {
             return Ok(());
         }
-        Err(arch
-            .error(format!(
-                "this ROCm cannot compile for {arch}: it has gfx{}",
-                self.isas().join(", gfx")
-            ))
-            .hint("take it out of `hip-archs`, or set ROCM_PATH to a newer ROCm"))
+        Err(Error::unavailable(format!(
+            "this ROCm cannot compile for {arch}: it has gfx{}",
+            self.isas().join(", gfx")
+        ))
+        .at(&arch.place)
+        .hint("take it out of `hip-archs`, or set ROCM_PATH to a newer ROCm"))
     }
 
     fn trial_args(&self) -> Vec<String> {

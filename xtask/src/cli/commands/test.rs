@@ -69,10 +69,11 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
 
 fn show(app: &App, result: &TestResult) {
     let TestResult { name, status, reason, seconds, output, .. } = result;
-    let line = reason
-        .as_ref()
-        .map_or_else(|| format!("{name} ({seconds:.1}s)"), |reason| format!("{name}: {reason}"));
-    let line = line + emulation(std::slice::from_ref(result));
+    let line = match reason {
+        None => format!("{name} ({seconds:.1}s{})", emulation(std::slice::from_ref(result))),
+        Some(reason) if result.emulated => format!("{name} (emulated): {reason}"),
+        Some(reason) => format!("{name}: {reason}"),
+    };
     if (*status == Status::Failed || app.shared.verbose > 0) && !output.is_empty() {
         app.terminal.say(output.trim_end());
     }
