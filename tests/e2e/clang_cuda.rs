@@ -148,9 +148,10 @@ fn exec_and_the_launcher_cache_another_builds_calls() {
     assert_eq!(other.read("a.d").trim(), "a.o: a.cu b.h");
     project.sh(&format!("cmp a.o {}", other.path("a.o").display())).ok();
 
-    // Outside any project the result is Clang's to the byte.
+    // Outside any project the result is Clang's to the byte, with its usual driver too.
     project.write("gpukiln.toml", "project = { name = 'demo' }\nlib.demo = { sources = ['a.cu'] }");
     let call = project.planned(&format!("{CLANG} --cuda-archs 80"), "compile:lib.demo:a.cu.o");
+    let call = call.replace("--no-offload-new-driver", "");
     let script = format!("mkdir -p $(dirname {OBJECT}); {call}; mv {OBJECT} plain.o");
     let launch = format!("$GPUKILN launch -v -- {call}; cmp {OBJECT} plain.o; rm {OBJECT}");
     project.sh(&format!("{script}; {launch}")).ok();

@@ -20,7 +20,8 @@ use crate::toolchain::Workshop;
 /// The name of the prefix with empty headers for those that Clang includes and a toolkit may lack.
 pub const STAND_INS: &str = "clang-cuda";
 
-/// From here on, Clang's own way to link device code is one that other builds cannot join in.
+/// From here on, Clang's own way to link device code takes a program that is not packaged with it, and
+/// makes objects that nvlink cannot read.
 const NEW_DRIVER: u64 = 20;
 
 #[derive(Debug)]
@@ -35,7 +36,6 @@ pub struct ClangCuda {
     device_runtime: Option<Utf8PathBuf>,
     project: Utf8PathBuf,
     arch: Arch,
-    has_new_driver: bool,
 }
 
 /// Joins PTX and cubins.
@@ -55,6 +55,9 @@ impl DeviceCompiler for ClangCuda {
         let mut args = vec![format!("--cuda-path={home}"), format!("-B{bin}/")];
         // `compat` has judged the pair.
         args.push("-Wno-unknown-cuda-version".into());
+        if facts.compiler_version().is_some_and(|it| it.major() >= NEW_DRIVER) {
+            args.push("--no-offload-new-driver".into());
+        }
         let cccl = kit.include_dir.map(|dir| dir.join("cccl")).filter(|dir| dir.is_dir());
         let stand_ins = workshop.prefixes.iter().filter(|prefix| prefix.name == STAND_INS);
         for dir in cccl.into_iter().chain(stand_ins.map(|prefix| prefix.path.clone())) {
@@ -79,7 +82,6 @@ impl DeviceCompiler for ClangCuda {
                 .map(|dir| dir.join("libcudadevrt.a")),
             project: workshop.project.into(),
             arch: facts.platform.arch,
-            has_new_driver: facts.compiler_version().is_some_and(|it| it.major() >= NEW_DRIVER),
         })
     }
 
@@ -97,7 +99,7 @@ impl DeviceCompiler for ClangCuda {
     }
 
     fn render_code(&self, code: &DeviceCode<'_>) -> Result<Vec<String>, Unable> {
-        Ok([render::offload_archs(code.cuda_archs), self.relocatable(code)?].concat())
+        Ok([render::offload_archs(code.cuda_archs), relocatable(code)?].concat())
     }
 
     fn render_unit(&self, name: &str) -> Vec<String> {
@@ -120,7 +122,7 @@ impl DeviceCompiler for ClangCuda {
             }
         };
         let args = vec!["--cuda-device-only".into(), format!("--offload-arch=sm_{}", arch.name())];
-        Ok(Making::Compile { args: [args, self.relocatable(code)?].concat(), mode })
+        Ok(Making::Compile { args: [args, relocatable(code)?].concat(), mode })
     }
 
     fn device_link(&self, link: &DeviceLink<'_>) -> Vec<LinkJob> {
@@ -190,18 +192,6 @@ impl DeviceCompiler for ClangCuda {
 }
 
 impl ClangCuda {
-    fn relocatable(&self, code: &DeviceCode<'_>) -> Result<Vec<String>, Unable> {
-        if code.has_lto {
-            return Err(Unable {
-                message: "`device-lto` takes nvcc, and this target compiles CUDA with Clang".into(),
-                hint: "use `separable`, and keep `device-lto` to a variant with `when = { cuda-compiler = \"nvcc\" }`",
-            });
-        }
-        let old_driver = self.has_new_driver.then_some("--no-offload-new-driver");
-        let all = ["-fgpu-rdc"].into_iter().chain(old_driver).filter(|_| code.is_separable);
-        Ok(all.map(String::from).collect())
-    }
-
     /// Its outputs are the cubin and the list of modules to register.
     fn nvlink(&self, link: &DeviceLink<'_>, arch: CudaArch, folder: &Utf8Path) -> LinkJob {
         let name = format!("sm_{}", arch.name());
@@ -245,6 +235,16 @@ impl ClangCuda {
         }
         command.cwd = Some(folder.into());
     }
+}
+
+fn relocatable(code: &DeviceCode<'_>) -> Result<Vec<String>, Unable> {
+    if code.has_lto {
+        return Err(Unable {
+            message: "`device-lto` takes nvcc, and this target compiles CUDA with Clang".into(),
+            hint: "use `separable`, and keep `device-lto` to a variant with `when = { cuda-compiler = \"nvcc\" }`",
+        });
+    }
+    Ok(Vec::from_iter(code.is_separable.then(|| "-fgpu-rdc".into())))
 }
 
 impl Fatbinary {

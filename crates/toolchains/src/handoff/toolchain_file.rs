@@ -143,6 +143,7 @@ impl File<'_> {
         if self.additions.clang_cuda().is_some() {
             self.set("CMAKE_CUDA_COMPILER", host);
             self.preset("CUDAToolkit_ROOT", root);
+            self.device_link(&cuda.root);
         } else {
             self.set("CMAKE_CUDA_COMPILER", &nvcc);
             self.set("CMAKE_CUDA_HOST_COMPILER", host);
@@ -158,6 +159,22 @@ impl File<'_> {
                       INTERNAL \"\")\n";
         self.preset("CUDA_NVCC_EXECUTABLE", &nvcc);
         self.preset("CUDA_HOST_COMPILER", host);
+    }
+
+    fn device_link(&mut self, toolkit: &Utf8Path) {
+        if !toolkit.join("bin/crt/link.stub").exists() {
+            return;
+        }
+        self.text += include_str!("device_link.cmake");
+        for (name, path) in [
+            ("CMAKE_CUDA_DEVICE_LINKER", toolkit.join("bin/nvlink")),
+            ("CMAKE_CUDA_FATBINARY", toolkit.join("bin/fatbinary")),
+            ("CMAKE_CUDA_COMPILER_TOOLKIT_LIBRARY_ROOT", toolkit.into()),
+        ] {
+            let path = quote(path.as_str());
+            self.text += &format!("set_property(GLOBAL PROPERTY gpukiln_{name} {path})\n");
+            self.text += &format!("variable_watch({name} gpukiln_device_link)\n");
+        }
     }
 
     fn flags(&mut self) {
