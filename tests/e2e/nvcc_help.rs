@@ -10,7 +10,7 @@ fn nvccs_table_has_every_option_in_its_help() {
     let heading = Regex::new(r"(?m)^(--\S+) +(.*?) *\((-\S+)\) *$").unwrap();
     let project =
         Project::new("//- gpukiln.toml\nproject.name = 'demo'\nbin.a.sources = 'a.cu'\n//- a.cu");
-    for target in ["linux-cuda12.0", "linux-cuda12", "linux-cuda13"] {
+    for target in ["linux-cuda12.0", "linux-cuda12", "linux-cuda13", "linux-cuda13+cuda13.5"] {
         project.gpukiln(&format!("setup --target {target}")).ok();
         let plan = project.gpukiln(&format!("plan --json --target {target}")).ok().json();
         let nvcc = |line: &str| {

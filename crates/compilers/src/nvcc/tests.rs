@@ -8,7 +8,8 @@ use gpukiln_engine::Action;
 
 use super::*;
 
-const RELEASES: [&str; 7] = ["12.0", "12.4", "12.8", "12.9", "12.9-clang", "13.0", "13.2"];
+const RELEASES: [&str; 9] =
+    ["11.8", "12.0", "12.4", "12.8", "12.9", "12.9-clang", "13.0", "13.2", "13.5"];
 
 struct Recording {
     name: String,

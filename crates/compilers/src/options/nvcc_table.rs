@@ -85,7 +85,9 @@ pub static NVCC: LazyLock<Table> = LazyLock::new(|| {
              -reloc-ptx|--relocatable-ptx -res-usage|--resource-usage -use_fast_math|--use_fast_math
              -r|--relocatable-link|--host-relocatable-link -use-local-env|--use-local-env
              -force-cl-env-setup|--force-cl-env-setup
-             -skip-ptx-semantics-check|--skip-ptx-semantics-check",
+             -skip-ptx-semantics-check|--skip-ptx-semantics-check -Wconversion|--Wconversion
+             -concat|--concat -fmax-errors<=>|--fmax-errors<=> -simt-only|--simt-only -utf-8|--utf-8
+             -safety-compat|--safety-compatibility",
         ),
         (Role::RecordsFolder, "-g|--debug -G|--device-debug -lineinfo|--generate-line-info"),
         (
@@ -96,13 +98,17 @@ pub static NVCC: LazyLock<Table> = LazyLock::new(|| {
              -hls<=>|--host-linker-script<=> -aug-hls|--augment-host-linker-script
              -qpp-config<=>|--qpp-config<=> -ddp<=>|--dependency-drive-prefix<=>
              -dp<=>|--drive-prefix<=> -idp<=>|--input-drive-prefix<=> -optix-ir|--optix-ir
-             -ltoir|--ltoir",
+             -ltoir|--ltoir -apply-controls<=>|--apply-controls<=> -prune|--prune
+             -Xnvprune<=>|--nvprune-options<=> -enable-tile|--enable-tile -tile-only|--tile-only
+             -tile-preview<=>|--tile-preview<=> -tilebc|--tilebc -tilecubin|--tilecubin
+             -tilefatbin|--tilefatbin -Xtileiras<=>|--tileiras-options<=>",
         ),
         (
             Role::Erratic,
             "- -dryrun|--dryrun -v|--verbose -v2|--verbose2 -time<=>|--time<=> -run|--run
              -run-args<=>|--run-args<=> -clean|--clean-targets -odir<=>|--output-directory<=>
-             -fdevice-time-trace<=>|--fdevice-time-trace<=>",
+             -fdevice-time-trace<=>|--fdevice-time-trace<=>
+             -fdevice-time-trace-granularity<=>|--fdevice-time-trace-granularity<=>",
         ),
     ]])
 });
