@@ -57,14 +57,12 @@ impl Request {
         let mut template = Vec::from_iter(kept.flat_map(|arg| arg.words.clone()));
         if keeps_depfile && line.last("-MD").or(line.last("-MMD")).is_some() {
             let file = Utf8Path::new(output).with_extension("d");
-            template.extend(
-                line.last("-MF")
-                    .is_none()
-                    .then(|| words(["-MF", file.as_str()]))
-                    .unwrap_or_default(),
-            );
-            let is_named = line.last("-MT").or(line.last("-MQ")).is_some();
-            template.extend((!is_named).then(|| words(["-MQ", output])).unwrap_or_default());
+            if line.last("-MF").is_none() {
+                template.extend(words(["-MF", file.as_str()]));
+            }
+            if line.last("-MT").or(line.last("-MQ")).is_none() {
+                template.extend(words(["-MQ", output]));
+            }
         }
         template.extend(words([UNIT, "-x", language.as_str(), SOURCE, "-o", OUTPUT]));
         Ok(Self {
