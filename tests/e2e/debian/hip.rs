@@ -113,3 +113,26 @@ fn without_rocm_hip_sources_are_left_out_or_refused() {
     );
     project.gpukiln("plan --target linux-gcc").ok().never_says(&["a.hip"]);
 }
+
+#[test]
+#[ignore = "needs Debian 12; .ci/full runs it"]
+fn init_knows_hip_sources_that_are_named_as_cxx() {
+    let project = with_rocm(
+        "//- main.cpp
+         #include <hip/hip_runtime_api.h>
+         #ifdef __HIP__
+         #error
+         #endif
+         void launch();
+         int main() { int count = 0; if (hipGetDeviceCount(&count) == hipSuccess) launch(); }
+         //- launch.cpp
+         #include \"kernel.h\"
+         void launch() { kernel<<<1, 1>>>(); }
+         //- kernel.h
+         #include <hip/hip_runtime.h>
+         __global__ void kernel() {}",
+    );
+    project.gpukiln("init").ok().says(&["Found hip"]);
+    project.build("--hip-archs gfx90a");
+    project.sh("strings $(find out -type f)").ok().says(&["amdhsa--gfx90a"]);
+}

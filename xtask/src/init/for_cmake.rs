@@ -5,6 +5,7 @@ use std::fs;
 
 use camino::Utf8Path;
 use gpukiln_base::Pattern;
+use gpukiln_compilers::Language;
 use gpukiln_project::manifest::FILE_NAME;
 use gpukiln_toolchains::CUDA_RUNTIME;
 use regex::Regex;
@@ -44,7 +45,7 @@ pub fn describe(root: &Utf8Path, survey: &Survey, name: String) -> Outcome {
     text += &list("uses", &uses);
     if regex(r"(?i)\b(enable_testing|add_test)\s*\(|\binclude\s*\(\s*CTest").is_match(&all) {
         text += "ctest = true\n";
-        if survey.has_cuda() {
+        if survey.has(Language::Cuda) {
             text += "# needs.cuda-device = true    # skips those tests where there is no GPU\n";
         }
     }

@@ -64,7 +64,8 @@ pub fn dependencies(files: &[&File]) -> BTreeSet<String> {
 }
 
 pub fn found(survey: &Survey, mut dependencies: BTreeSet<String>) -> Vec<String> {
-    dependencies.extend(survey.has_cuda().then(|| "cuda".to_owned()));
+    dependencies.extend(survey.has(Language::Cuda).then(|| "cuda".to_owned()));
+    dependencies.extend(survey.has(Language::Hip).then(|| HIP_RUNTIME.to_owned()));
     dependencies.extend(survey.kernels().next().map(|_| "opencl".to_owned()));
     dependencies.into_iter().collect()
 }
@@ -77,6 +78,9 @@ pub fn heading(
     dependencies: &BTreeSet<String>,
 ) -> String {
     let mut text = format!("[project]\nname = {}\nversion = {}\n", string(name), string(version));
+    if dependencies.contains(HIP_RUNTIME) {
+        text += "default-target = \"host\"  # which has this machine's ROCm\n";
+    }
     let components = survey.boost_components();
     if dependencies.contains("boost") && !components.is_empty() {
         let components: Vec<String> = components.into_iter().map(string).collect();
@@ -136,6 +140,15 @@ fn table(
     }
     if product.is_example && product.kind == Kind::Bin {
         text += "install = false\n";
+    }
+    let is_renamed = |it: &&Utf8PathBuf| survey.files[*it].language != Language::of_file(it);
+    match Vec::from_iter(product.sources.iter().copied().filter(is_renamed)) {
+        hip if hip.is_empty() => {}
+        hip if hip.len() == product.sources.len() => text += "language = \"hip\"\n",
+        hip => {
+            text += &format!("\n[[{}.{}.group]]\n", product.kind, product.name);
+            text += &(list("sources", patterns(survey, &hip)) + "language = \"hip\"\n");
+        }
     }
     text
 }

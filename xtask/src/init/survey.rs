@@ -7,13 +7,15 @@ use std::sync::LazyLock;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Result, files};
 use gpukiln_compilers::{Language, is_header};
-use gpukiln_toolchains::{Providers, Recipes};
+use gpukiln_toolchains::{HIP_RUNTIME, Providers, Recipes};
 use regex::Regex;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 /// A folder that holds one of these is some build's output, or a project of its own.
 const NOT_OURS: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "gpukiln.toml"];
+
+const KERNEL_WORDS: &[&str] = &["__global__", "<<<", "hipLaunchKernelGGL"];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -40,6 +42,8 @@ pub struct Survey {
 pub struct File {
     pub language: Option<Language>,
     pub has_main: bool,
+    /// It defines or launches kernels.
+    has_kernels: bool,
     /// It declares device code that another file defines, or launches kernels from kernels.
     pub needs_device_link: bool,
     /// It hands defines to an OpenCL compiler.
@@ -84,6 +88,7 @@ impl Survey {
             let mut file = File {
                 language: Language::of_file(path),
                 has_main: main.is_match(&text),
+                has_kernels: KERNEL_WORDS.iter().any(|word| text.contains(word)),
                 needs_device_link: device.is_match(&text) || launches_from_device(&text),
                 has_build_options: text.contains("\"-D") || text.contains(" -D"),
                 dependencies: pragma.is_match(&text).then(|| "openmp".into()).into_iter().collect(),
@@ -114,7 +119,26 @@ impl Survey {
             paths.filter(|path| !(file.has_main && files[path].has_main)).collect::<Vec<_>>()
         };
         let included = files.values().flat_map(parts).collect();
-        Ok(Self { files, included, has_cmake: root.join("CMakeLists.txt").is_file() })
+        let mut survey = Self { files, included, has_cmake: root.join("CMakeLists.txt").is_file() };
+        survey.find_hip_sources();
+        Ok(survey)
+    }
+
+    /// hipcc takes any C++ file as HIP, so few of those are named `.hip`.
+    fn find_hip_sources(&mut self) {
+        let has_runtime = |file: &File| file.dependencies.contains(HIP_RUNTIME);
+        if !self.files.values().any(has_runtime) {
+            return;
+        }
+        let is_hip = |path: &&Utf8PathBuf| {
+            let files = self.reached([*path]);
+            self.files[*path].language == Some(Language::Cxx)
+                && files.iter().any(|it| has_runtime(it))
+                && files.iter().any(|it| it.has_kernels)
+        };
+        for path in Vec::from_iter(self.sources().filter(is_hip).cloned()) {
+            self.files.entry(path).or_default().language = Some(Language::Hip);
+        }
     }
 
     pub fn sources(&self) -> impl Iterator<Item = &Utf8PathBuf> {
@@ -122,8 +146,8 @@ impl Survey {
         compiled.map(|(path, _)| path).filter(|path| !self.included.contains(*path))
     }
 
-    pub fn has_cuda(&self) -> bool {
-        self.files.values().any(|file| file.language == Some(Language::Cuda))
+    pub fn has(&self, language: Language) -> bool {
+        self.files.values().any(|file| file.language == Some(language))
     }
 
     pub fn kernels(&self) -> impl Iterator<Item = &Utf8PathBuf> {
