@@ -227,7 +227,8 @@ fn newest<'a>(
             }
             _ => Error::unavailable(format!("conda-forge has no package `{name}` for {subdir}"))
                 .at(&spec.place)
-                .hint("check the name, or keep it off this target with a `when`"),
+                .hint("check the name, or keep it off this target with a `when`")
+                .hint("if the name is right, your mirror may lack it; `--target host` takes the machine's own"),
         }
     })
 }
