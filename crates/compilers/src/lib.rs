@@ -15,7 +15,7 @@ pub mod offload;
 pub mod options;
 pub mod render;
 pub mod shipping;
-mod split;
+mod substitution;
 
 pub use self::cuda_arch::{ArchChoice, Code, CudaArch};
 pub use self::flags::{Define, Flags, Profile, is_identifier};
@@ -23,4 +23,4 @@ pub use self::hip_arch::HipArch;
 pub use self::language::{Language, Standard, is_header};
 pub use self::libraries::{Link, Linkage, find_library, last_mentions, library_name, link_name};
 pub use self::manners::{HABITS, appetite};
-pub use self::split::Split;
+pub use self::substitution::Split;

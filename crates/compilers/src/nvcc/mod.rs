@@ -32,7 +32,7 @@ use self::listing::{Listing, Stage};
 pub use self::share::CiccClass;
 use self::splitting::Splitting;
 use crate::options::{Driver, Line, Program};
-use crate::split::{Split, Understood};
+use crate::substitution::{Split, Understood};
 
 /// What it takes to split the calls of one nvcc.
 pub struct Splitter<'a> {

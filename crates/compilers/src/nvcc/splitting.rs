@@ -7,7 +7,7 @@ use gpukiln_engine::{Action, Command, Roots, Step};
 use super::Understood;
 use super::call::{Call, KEEP, OUTPUT};
 use super::listing::{Line, Listing, Stage};
-use crate::{ask, split};
+use crate::{ask, substitution};
 
 pub struct Splitting<'a> {
     pub whole: &'a Step,
@@ -118,10 +118,10 @@ impl<'a> Splitting<'a> {
 
     /// Like [`Self::step`], for the little that gpukiln does itself.
     pub fn own_step(&self, name: &str, action: Action) -> Step {
-        split::piece_of(self.whole, name, action)
+        substitution::piece_of(self.whole, name, action)
     }
 
     pub fn finish(&self, steps: Vec<Step>) -> Understood<Vec<Step>> {
-        split::finish(self.whole, steps)
+        substitution::finish(self.whole, steps)
     }
 }

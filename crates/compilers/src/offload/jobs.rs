@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::front_end;
 use crate::options::gcc_words;
-use crate::split::Understood;
+use crate::substitution::Understood;
 
 /// Stands for the folder of intermediate files.
 pub const WORK: &str = "__gpukiln_work/";

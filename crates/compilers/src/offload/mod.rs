@@ -4,10 +4,10 @@
 //! Only a call with `-cuid=` is split. Without it Clang names the unit after its path and all of its
 //! options, and no job would outlast a change to either.
 
+mod clang_call;
 mod finishers;
 pub(crate) mod front_end;
 mod jobs;
-mod request;
 
 use std::sync::Arc;
 
@@ -16,12 +16,12 @@ use gpukiln_base::{Fingerprint, Probes, Result, files};
 use gpukiln_engine::{Action, Command, Reads, Roots, Step, Tool};
 use indexmap::{IndexMap, IndexSet};
 
+use self::clang_call::Request;
 use self::finishers::{ArchListIfRead, NameModule};
 use self::jobs::{Jobs, intermediate};
-use self::request::Request;
 use crate::ask::{self, signs::ARCH_LIST};
 use crate::options::{Driver, Line, Program};
-use crate::split::{self, Split, Understood};
+use crate::substitution::{self, Split, Understood};
 
 /// The programs that read nothing but the files in their arguments, and the share of a compile that
 /// each takes.
@@ -103,7 +103,7 @@ impl Assembly<'_> {
             });
             made.extend(written);
         }
-        Ok(split::finish(self.whole, steps))
+        Ok(substitution::finish(self.whole, steps))
     }
 
     /// The folder of intermediate files. Another build's folders get nothing but the output.
@@ -156,7 +156,7 @@ impl Assembly<'_> {
             inputs,
             after: whole.after.clone(),
             estimate: whole.estimate / 100 * percent,
-            ..split::piece_of(whole, name, Action::Run(command))
+            ..substitution::piece_of(whole, name, Action::Run(command))
         };
         if !writes_depfile {
             args = front_end::without_list(&args);
@@ -213,7 +213,7 @@ impl Assembly<'_> {
             ..Command::new(tool, args, &self.command.env)
         };
         let name = format!("{program} {}", label.unwrap_or_default());
-        let step = split::piece_of(self.whole, name.trim_end(), Action::Run(command));
+        let step = substitution::piece_of(self.whole, name.trim_end(), Action::Run(command));
         Step { estimate: self.whole.estimate / 100 * percent.unwrap_or(20), ..step }
     }
 }

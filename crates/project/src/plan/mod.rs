@@ -3,7 +3,7 @@
 mod archive;
 mod checks;
 mod compile;
-mod device;
+mod device_steps;
 mod for_each;
 mod generate;
 mod headers;

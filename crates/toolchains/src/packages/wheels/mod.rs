@@ -3,7 +3,7 @@
 //! They do not pin each other, and a mix of releases does not work. NVIDIA's `cuda-toolkit` says which
 //! versions belong together.
 
-mod archive;
+mod contents;
 mod pip;
 mod stub;
 
@@ -31,7 +31,7 @@ pub fn resolve(context: &Context, set: &PackageSet) -> Result<Vec<Package>> {
             Ok(mut found) => found.remove(0),
             Err(error) => return Err(first_failure.unwrap_or(error)),
         };
-        let pins = archive::requirements(&pip.place_of(&catalogue))?;
+        let pins = contents::requirements(&pip.place_of(&catalogue))?;
         match take(&pip, set, wheels, &pins) {
             Err(error) if error.kind() == ErrorKind::Unavailable => {
                 first_failure.get_or_insert(error);
@@ -85,7 +85,7 @@ pub fn install(
         if !pip::is_intact(&file, package) {
             fetch(&pip, package)?;
         }
-        archive::unpack(&file, package.name(), &folder)?;
+        contents::unpack(&file, package.name(), &folder)?;
         files::remove_file(&file)?;
     }
     wheels.stubs.iter().try_for_each(|it| stub::write(it, wheels.arch, &folder))

@@ -6,7 +6,7 @@ use gpukiln_engine::{Command, Roots};
 
 use crate::options::{Goal, Line, Program, Role};
 use crate::render::words;
-use crate::split::Understood;
+use crate::substitution::Understood;
 
 /// The driver wants its source to exist.
 const SOURCE: &str = "/dev/null";
