@@ -87,7 +87,7 @@ pub static NVCC: LazyLock<Table> = LazyLock::new(|| {
              -force-cl-env-setup|--force-cl-env-setup
              -skip-ptx-semantics-check|--skip-ptx-semantics-check -Wconversion|--Wconversion
              -concat|--concat -fmax-errors<=>|--fmax-errors<=> -simt-only|--simt-only -utf-8|--utf-8
-             -safety-compat|--safety-compatibility",
+             -safety-compat|--safety-compatibility -stdlib<=>|--stdlib<=>",
         ),
         (Role::RecordsFolder, "-g|--debug -G|--device-debug -lineinfo|--generate-line-info"),
         (
