@@ -15,6 +15,7 @@ mod docs;
 mod doctor;
 mod exec;
 mod explain;
+mod explain_here;
 mod export;
 mod farm;
 mod glibc;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use gpukiln_base::{Context, Error, ErrorKind, Event, Outcome, Result};
 use gpukiln_compilers::render::command_line;
-use gpukiln_diagnose::explain::{Diagnosis, Explainer};
+use gpukiln_diagnose::explain::{Diagnosis, Explainer, Scene};
 use gpukiln_engine::Runner;
 use gpukiln_project::{Options, Project, Provision, Selection, Session, Test, build};
 use gpukiln_toolchains::Facts;
@@ -182,7 +182,8 @@ impl Progress<'_> {
             explainer.get_or_insert_with(|| Explainer::new(&self.campaign.project.recipes));
         let explainer = explainer.as_ref().map_err(Error::clone)?;
         // A test may print anything, even what is refused as a log. Its cell has failed as it is.
-        let found = explainer.explain(log.as_bytes(), "the log", facts).unwrap_or_default();
+        let found = explainer.explain(log.as_bytes(), "the log", Scene { facts, here: None });
+        let found = found.unwrap_or_default().diagnoses;
         let finding = |Diagnosis { id, cause, fix, line, .. }| Finding { id, cause, fix, line };
         Ok(found.into_iter().map(finding).collect())
     }

@@ -3,6 +3,9 @@
 use std::io::{self, Read};
 use std::iter;
 use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 
 pub const CORE: usize = 256 << 10;
 /// How far from a match its context can be.
@@ -54,12 +57,19 @@ impl<R: Read> Blocks<R> {
         let end = self.buffer.len() - if self.is_done { 0 } else { MARGIN };
         let first_own = self.first_line + count_lines(&self.buffer[..start]);
         Ok(Some(Block {
-            text: self.buffer.clone(),
+            text: plain_spaces(&self.buffer),
             first_line: self.first_line,
             own_lines: first_own..=first_own + count_lines(&self.buffer[start..end]),
             is_last: self.is_done,
         }))
     }
+}
+
+/// A log that was copied from a web page has other spaces than those of patterns.
+fn plain_spaces(text: &[u8]) -> Vec<u8> {
+    static ODD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\u{a0}\u{2007}\u{202f}]").expect("the pattern is fixed"));
+    ODD.replace_all(text, b" ").into_owned()
 }
 
 pub fn count_lines(text: &[u8]) -> u64 {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpukiln_base::{Error, Os, Result, Text, Version};
+use gpukiln_base::{Os, Result, Text, Version};
 use gpukiln_toolchains::{Recipes, Shelf};
 use serde::Deserialize;
 
@@ -34,9 +34,15 @@ pub struct Dialect {
 
 impl Dialect {
     pub fn load(recipes: &Recipes) -> Result<Self> {
-        let document = recipes.get(Shelf::Tables, "logs")?;
-        let table: Table =
-            document.ok_or_else(|| Error::invalid("recipes/logs.toml is missing"))?.parse()?;
+        let mut table: Table =
+            Recipes::built_in(Shelf::Tables, "logs").expect("it is built in").parse()?;
+        if let Some(own) = recipes.own(Shelf::Tables, "logs")? {
+            // Built-in recipes need messages that a project's copy may be too old to have.
+            let mut messages = table.messages;
+            table = own.parse()?;
+            messages.append(&mut table.messages);
+            table.messages = messages;
+        }
         let mut versions = Vec::new();
         for (tool, patterns) in table.versions {
             for pattern in patterns {

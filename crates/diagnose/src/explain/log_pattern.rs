@@ -14,8 +14,8 @@ const GAP: &str = r#"(?:[ \t\r]+|[ \t\r]*\n(?:[^\n`'"(<,]*?[ \t])??)"#;
 const COLOURS: &str = r"(?:\x1b\[[0-9;]*[mK])*";
 /// What a backquote stands for: straight, curly, escaped and garbled marks, or none.
 const QUOTE: &str = r#"(?:\\?["'`]|[\x80-\xFF?]|\\x[89a-f][0-9a-f]|\\u201[89cd])*"#;
-/// No name or version is longer, and advice must stay short whatever the log holds.
-const LONGEST_VALUE: usize = 200;
+/// Not even a mangled name is longer.
+const LONGEST_VALUE: usize = 2000;
 
 /// Pieces of plain text, of which every match has at least one.
 pub type Landmarks = Vec<Vec<u8>>;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use gpukiln_base::{Located, Result, Text};
-use gpukiln_toolchains::fixes::{Signature, Values};
+use gpukiln_toolchains::fixes::{Lookup, Signature, Values};
 
 use super::blocks::Block;
 use super::cleaner::{View, printable};
 use super::dialect::Dialect;
 use super::log_pattern::Pattern;
 use super::sieve::Needle;
+use super::tables::{Subject, Tables};
 
 /// The lines on either side of a match that `near` and `unless` see, and that versions come from.
 const CONTEXT_LINES: usize = 12;
@@ -23,6 +24,18 @@ pub struct Matcher {
     near: Vec<Pattern>,
     unless: Vec<Pattern>,
     within: usize,
+    pub lookup: Option<Lookup>,
+    pub subject: Subject,
+    /// How many matches are counted.
+    most: u64,
+}
+
+/// What one matcher has made of a log so far.
+#[derive(Default)]
+pub struct Tally {
+    pub sighting: Option<Sighting>,
+    /// How many lines had its wording.
+    tried: u64,
 }
 
 /// Where a signature first matched, and how often in all.
@@ -49,7 +62,26 @@ impl Matcher {
         let all =
             |sources: &[Text]| sources.iter().cloned().map(Pattern::new).collect::<Result<_>>();
         let within = signature.within.unwrap_or(CONTEXT_LINES);
-        Ok(Self { wordings, near: all(&signature.near)?, unless: all(&signature.unless)?, within })
+        Ok(Self {
+            wordings,
+            near: all(&signature.near)?,
+            unless: all(&signature.unless)?,
+            within,
+            lookup: signature.lookup,
+            subject: Subject::of(signature.message.as_ref().map(|it| it.as_str())),
+            most: MOST_REPEATS,
+        })
+    }
+
+    /// Makes it stop at the first match.
+    pub fn once(self) -> Self {
+        Self { most: 1, ..self }
+    }
+
+    /// One with a `lookup` fits every ordinary error, so it tires of those, up to the log's last block.
+    pub fn is_done(&self, tally: &Tally, block: &Block) -> bool {
+        tally.sighting.as_ref().is_some_and(|seen| seen.count >= self.most)
+            || self.lookup.is_some() && tally.tried >= MOST_REPEATS && !block.is_last
     }
 
     /// What a sieve looks for, for each wording.
@@ -66,23 +98,24 @@ impl Matcher {
         self.patterns().flat_map(|pattern| &pattern.names).map(String::as_str)
     }
 
-    /// Adds the matches in one block to `sighting`. `worth_trying` has an entry for each wording.
+    /// Adds the matches in one block to `tally`. `worth_trying` has an entry for each wording.
     pub fn scan(
         &self,
         block: &Block,
         views: &[View],
         worth_trying: &[bool],
-        sighting: &mut Option<Sighting>,
+        tables: &Tables,
+        tally: &mut Tally,
     ) -> Result<()> {
         for view in views {
             let mut matches = BTreeMap::new();
             for (wording, _) in self.wordings.iter().zip(worth_trying).filter(|(_, worth)| **worth)
             {
-                self.find(wording, block, view, &mut matches)?;
+                tally.tried += self.find(wording, block, view, tables, &mut matches)?;
             }
             let is_found = !matches.is_empty();
             for (line, (part, values)) in matches {
-                let seen = sighting.get_or_insert_with(|| Sighting {
+                let seen = tally.sighting.get_or_insert_with(|| Sighting {
                     line,
                     quote: quote(view, &part),
                     values,
@@ -101,21 +134,25 @@ impl Matcher {
         Ok(())
     }
 
+    /// Returns how many lines it tried.
     fn find(
         &self,
         wording: &Pattern,
         block: &Block,
         view: &View,
+        tables: &Tables,
         matches: &mut BTreeMap<u64, (Part, Values)>,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         for pattern in &self.near {
             if !pattern.regex()?.is_match(&view.text) {
-                return Ok(());
+                return Ok(0);
             }
         }
         let regex = wording.regex()?;
         let (mut line, mut counted) = (block.first_line, 0);
-        for found in regex.find_iter(&view.text) {
+        let (mut next, mut tried) = (0, 0);
+        while let Some(found) = regex.find_at(&view.text, next) {
+            (next, tried) = (found.end(), tried + 1);
             // A pattern may take in the white space around what it is about.
             let start = found.end() - found.as_bytes().trim_ascii_start().len();
             let part = start..start + found.as_bytes().trim_ascii().len();
@@ -127,10 +164,18 @@ impl Matcher {
             if let Some(mut values) = self.confirm(view.around(part.clone(), self.within))? {
                 let groups = regex.captures_at(&view.text, found.start());
                 values.extend(groups.iter().flat_map(|groups| wording.values(groups)));
-                matches.insert(line, (part, values));
+                if self.lookup.map_or(Ok(true), |it| tables.knows(it, self.subject, &values))? {
+                    matches.insert(line, (part, values));
+                    if self.most == 1 {
+                        break;
+                    }
+                } else if let Some(name) = groups.and_then(|it| it.name("name")) {
+                    // That may have been the last word of the line before the one that is meant.
+                    next = name.end().max(start + 1);
+                }
             }
         }
-        Ok(())
+        Ok(tried)
     }
 
     /// The values that `near` gives, if a match with these surroundings counts.

@@ -1,15 +1,20 @@
 //! Finds the known failures in a log of any build system.
 //!
 //! The log is read in [blocks]. A [sieve] says which patterns a block could match; only then is it
-//! [clean]ed and given to those [matcher]s. What was seen becomes advice in [verdict].
+//! [clean]ed and given to those [matcher]s. What was seen becomes advice in [verdict], with
+//! what the [tables] know of its names and what a look at the machine, [here], shows.
 
 mod blocks;
 mod cleaner;
+pub mod cure_command;
 mod dialect;
+mod first_error;
+mod here;
 mod log_pattern;
 mod matcher;
 mod recipe_checks;
 mod sieve;
+mod tables;
 #[cfg(test)]
 mod tests;
 pub mod under_exec;
@@ -17,15 +22,17 @@ mod verdict;
 
 use std::io::Read;
 
-use gpukiln_base::{Error, IoContext, Result, text};
+use gpukiln_base::{Env, Error, IoContext, Result, text};
 use gpukiln_toolchains::fixes::FixRecipe;
 use gpukiln_toolchains::{Facts, Recipes};
 
 use self::blocks::{Block, Blocks};
 use self::cleaner::Cleaner;
 use self::dialect::Dialect;
-use self::matcher::{MOST_REPEATS, Matcher, Sighting};
+pub use self::first_error::FirstError;
+use self::matcher::{Matcher, Sighting, Tally};
 use self::sieve::{FineSieve, Needle, Sieve};
+use self::tables::Tables;
 pub use self::verdict::Diagnosis;
 
 /// How many blocks may get through the coarse sieve. A log with more false alarms than this gets
@@ -44,9 +51,28 @@ const NOT_TEXT: &[(&[u8], &str, &str)] = &[
 pub struct Explainer {
     recipes: Recipes,
     failures: Vec<Failure>,
+    first_error: Matcher,
+    tables: Tables,
     dialect: Dialect,
     cleaner: Cleaner,
     coarse: Sieve,
+}
+
+/// What is known of a log's origin.
+#[derive(Clone, Copy, Default)]
+pub struct Scene<'a> {
+    /// Those of the build that wrote it.
+    pub facts: Option<&'a Facts>,
+    /// Set where it was written on this machine, and in this folder.
+    pub here: Option<&'a Env>,
+}
+
+#[derive(Default)]
+pub struct Explanation {
+    /// The root cause comes first.
+    pub diagnoses: Vec<Diagnosis>,
+    /// Only where there is no sure diagnosis.
+    pub first_error: Option<FirstError>,
 }
 
 /// A recipe, with a matcher for each of its signatures.
@@ -57,10 +83,12 @@ struct Failure {
 
 /// What reading a log turned up.
 struct Findings {
-    /// One for each matcher of each failure, in their order.
+    /// One for each matcher of each failure, in their order, and then the first error.
     sightings: Vec<Option<Sighting>>,
     /// The log's first block, where tools say what they are.
     head: Vec<u8>,
+    /// Its last, where the build system gives up.
+    tail: Vec<u8>,
 }
 
 impl Explainer {
@@ -74,31 +102,39 @@ impl Explainer {
         }
         recipe_checks::names(&failures, &dialect, recipes)?;
         let cleaner = Cleaner::new(&dialect.prefixes)?;
-        let coarse = Sieve::coarse(&needles(&failures))?;
-        Ok(Self { recipes: recipes.clone(), failures, dialect, cleaner, coarse })
+        let (first_error, tables) = (FirstError::matcher(&dialect)?, Tables::new(recipes));
+        let coarse = Sieve::coarse(&needles(&failures, &first_error))?;
+        Ok(Self {
+            recipes: recipes.clone(),
+            failures,
+            first_error,
+            tables,
+            dialect,
+            cleaner,
+            coarse,
+        })
     }
 
-    /// The known failures in a log, the root cause first. `name` is what errors call the log.
-    /// `facts` are those of the build that wrote it, where they are known.
-    pub fn explain(
-        &self,
-        log: impl Read,
-        name: &str,
-        facts: Option<&Facts>,
-    ) -> Result<Vec<Diagnosis>> {
-        verdict::diagnoses(self, self.read(log, name)?, facts)
+    /// `name` is what errors call the log.
+    pub fn explain(&self, log: impl Read, name: &str, scene: Scene<'_>) -> Result<Explanation> {
+        let mut findings = self.read(log, name)?;
+        let first_error = findings.sightings.pop().flatten().map(FirstError::new);
+        let diagnoses = verdict::diagnoses(self, findings, first_error.as_ref(), scene)?;
+        let is_open = diagnoses.iter().all(|it| it.weak);
+        Ok(Explanation { first_error: first_error.filter(|_| is_open), diagnoses })
     }
 
     fn read(&self, log: impl Read, name: &str) -> Result<Findings> {
-        let mut sightings: Vec<Option<Sighting>> = matchers(&self.failures).map(|_| None).collect();
+        let all = matchers(&self.failures, &self.first_error);
+        let mut tallies = Vec::from_iter(all.map(|_| Tally::default()));
         let (mut fine, mut cleaned) = (None, 0);
         let mut blocks = Blocks::new(text::reader(log));
         let mut batch = blocks.batch().cannot("read", name)?;
-        let head = batch[0].text.clone();
+        let (head, mut tail) = (batch[0].text.clone(), Vec::new());
         require_text(&head, name)?;
         while let Some(last) = batch.last() {
             if cleaned >= COARSE_BLOCKS && fine.is_none() {
-                fine = Some(FineSieve::new(needles(&self.failures))?);
+                fine = Some(FineSieve::new(needles(&self.failures, &self.first_error))?);
             }
             let mut passed = match &mut fine {
                 Some(fine) => fine.sift(&batch[..batch.len() - usize::from(last.is_last)])?,
@@ -106,40 +142,35 @@ impl Explainer {
             };
             passed.extend(self.coarse.sift(&batch[passed.len()..]));
             for (block, passed) in batch.iter().zip(passed) {
-                cleaned += usize::from(self.scan(block, &passed, &mut sightings)?);
+                cleaned += usize::from(self.scan(block, &passed, &mut tallies)?);
             }
+            tail = batch.pop().map(|it| it.text).unwrap_or_default();
             batch = blocks.batch().cannot("read", name)?;
         }
-        Ok(Findings { sightings, head })
+        Ok(Findings { sightings: tallies.into_iter().map(|it| it.sighting).collect(), head, tail })
     }
 
     /// Tries the patterns that have `passed` the sieve. Returns whether there were any to try.
-    fn scan(
-        &self,
-        block: &Block,
-        mut passed: &[bool],
-        sightings: &mut [Option<Sighting>],
-    ) -> Result<bool> {
+    fn scan(&self, block: &Block, mut passed: &[bool], tallies: &mut [Tally]) -> Result<bool> {
         let mut views = None;
-        for (matcher, sighting) in matchers(&self.failures).zip(sightings) {
+        for (matcher, tally) in matchers(&self.failures, &self.first_error).zip(tallies) {
             let worth_trying;
             (worth_trying, passed) = passed.split_at(matcher.needles().len());
-            let is_counted = sighting.as_ref().is_some_and(|seen| seen.count == MOST_REPEATS);
-            if worth_trying.contains(&true) && !is_counted {
+            if worth_trying.contains(&true) && !matcher.is_done(tally, block) {
                 let views = views.get_or_insert_with(|| self.cleaner.views(&block.text));
-                matcher.scan(block, views, worth_trying, sighting)?;
+                matcher.scan(block, views, worth_trying, &self.tables, tally)?;
             }
         }
         Ok(views.is_some())
     }
 }
 
-fn matchers(failures: &[Failure]) -> impl Iterator<Item = &Matcher> {
-    failures.iter().flat_map(|failure| &failure.matchers)
+fn matchers<'a>(failures: &'a [Failure], last: &'a Matcher) -> impl Iterator<Item = &'a Matcher> {
+    failures.iter().flat_map(|failure| &failure.matchers).chain([last])
 }
 
-fn needles(failures: &[Failure]) -> Vec<Needle<'_>> {
-    matchers(failures).flat_map(Matcher::needles).collect()
+fn needles<'a>(failures: &'a [Failure], last: &'a Matcher) -> Vec<Needle<'a>> {
+    matchers(failures, last).flat_map(Matcher::needles).collect()
 }
 
 /// Finding nothing in a compressed log would read as if it had no known failure.

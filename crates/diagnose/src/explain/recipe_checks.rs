@@ -7,7 +7,8 @@ use gpukiln_toolchains::fixes::{self, FixRecipe};
 use gpukiln_toolchains::{Recipes, Shelf, TOOLS, Vocabulary};
 
 use super::dialect::Dialect;
-use super::{Explainer, Failure};
+use super::tables::COLUMNS;
+use super::{Explainer, Failure, Scene};
 
 /// Checks the names of recipes, tools and values.
 pub(super) fn names(failures: &[Failure], dialect: &Dialect, recipes: &Recipes) -> Result<()> {
@@ -21,14 +22,16 @@ pub(super) fn names(failures: &[Failure], dialect: &Dialect, recipes: &Recipes) 
         {
             return Err(stranger.unknown("fix recipe", ids()));
         }
-        let mut values: BTreeSet<&str> = TOOLS.iter().chain(fixes::DERIVED).copied().collect();
+        let mut values: BTreeSet<&str> =
+            TOOLS.iter().chain(fixes::DERIVED).chain(COLUMNS).copied().collect();
         values.extend(known.dependencies.iter().map(String::as_str));
         values
             .extend(recipe.when.iter().flat_map(|when| when.subjects()).map(|name| name.as_str()));
         values.extend(matchers.iter().flat_map(|matcher| matcher.names()));
         let mut advice = vec![&recipe.cause, &recipe.fix];
+        advice.extend(&recipe.exec);
         for signature in &recipe.signatures {
-            advice.extend(signature.cause.iter().chain(&signature.fix));
+            advice.extend(signature.cause.iter().chain(&signature.fix).chain(&signature.exec));
             signature
                 .when
                 .iter()
@@ -56,7 +59,15 @@ impl Explainer {
 
     fn check_recipe(&self, recipe: &FixRecipe) -> Result<usize> {
         let root_cause = |log: &Text, expected: Option<&str>| {
-            let found = self.explain(log.as_bytes(), "an example", None)?.into_iter().next();
+            let found = self.explain(log.as_bytes(), "an example", Scene::default())?;
+            // A counterexample is about its own recipe. That a whole family covers it too is no fault.
+            let is_beside = |it: &super::Diagnosis| {
+                let mut recipes = self.failures.iter().map(|failure| &failure.recipe);
+                expected.is_none()
+                    && !recipe.general
+                    && recipes.any(|other| other.id == it.id && other.general)
+            };
+            let found = found.diagnoses.into_iter().find(|it| !is_beside(it));
             let shown = |id: Option<&str>| id.map_or("no diagnosis".into(), |id| format!("`{id}`"));
             let id = found.as_ref().map(|found| found.id.as_str());
             if id == expected {
@@ -71,7 +82,8 @@ impl Explainer {
         for example in &recipe.examples {
             let found = root_cause(&example.log, Some(&recipe.id))?;
             let advice =
-                found.map(|found| format!("{} {}", found.cause, found.fix)).unwrap_or_default();
+                found.map(|it| [it.cause, it.fix, it.command.unwrap_or_default()].join(" "));
+            let advice = advice.unwrap_or_default();
             if let Some(missing) = example.says.iter().find(|part| !advice.contains(part.as_str()))
             {
                 return Err(missing

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use gpukiln_base::{Platform, Text};
 use gpukiln_toolchains::Target;
 
+use super::matcher::MOST_REPEATS;
 use super::*;
 
 fn built_in() -> Explainer {
@@ -12,7 +13,7 @@ fn built_in() -> Explainer {
 }
 
 fn diagnose(explainer: &Explainer, log: impl AsRef<[u8]>) -> Vec<Diagnosis> {
-    explainer.explain(log.as_ref(), "the log", None).unwrap()
+    explainer.explain(log.as_ref(), "the log", Scene::default()).unwrap().diagnoses
 }
 
 /// The id, first line and count of each diagnosis.
@@ -69,13 +70,16 @@ fn disguises(log: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("curly quotes", log.replace(['`', '\'', '"'], "’")),
         ("garbled quotes", log.replace(['`', '\'', '‘', '’'], "â€™")),
         ("double quotes", log.replace(['`', '\'', '‘', '’'], "\"")),
+        ("no-break spaces", log.replace(' ', "\u{a0}")),
         ("wrapped", wrap(log, 76)),
         ("wrapped with time stamps", prefix(&wrap(log, 76), stamp)),
         ("cut", cut(log, 80)),
     ];
     let invalid = [b"\xff\xc3(\0\n", log.as_bytes(), b" \xe2\x80"].concat();
     let texts = texts.into_iter().map(|(name, text)| (name, text.into_bytes()));
-    texts.chain([("invalid UTF-8", invalid)]).collect()
+    let saved = format!("\u{feff}{}", each_line(&cut(log, 120), |line| format!("{line}\r")));
+    let saved = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    texts.chain([("invalid UTF-8", invalid), ("PowerShell", saved)]).collect()
 }
 
 #[test]
@@ -125,7 +129,11 @@ fn every_pattern_compiles_and_lets_the_sieve_skip_it() {
 #[test]
 fn the_fine_sieve_passes_every_example_with_colours_and_prefixes() {
     let explainer = built_in();
-    let mut sieve = FineSieve::new(needles(&explainer.failures)).unwrap();
+    let mut sieve = FineSieve::new(needles(&explainer.failures, &explainer.first_error)).unwrap();
+    // It compiles its patterns again for each new suspect, so it meets all of them at once.
+    let examples = explainer.failures.iter().flat_map(|it| &it.recipe.examples);
+    let all = String::from_iter(examples.map(|it| format!("{}\n", it.log)));
+    sieve.sift(&Blocks::new(all.as_bytes()).batch().unwrap()).unwrap();
     let mut start = 0;
     for Failure { recipe, matchers } in &explainer.failures {
         let own = start..start + matchers.iter().flat_map(Matcher::needles).count();
@@ -188,7 +196,10 @@ probe.c:12:40: error: expected ';' before 'return'
 fn the_facts_of_a_build_outrank_its_log() {
     let log = "/home/ada/pin.c:3:1: error: unknown type name 'cpu_set_t'";
     let explainer = built_in();
-    let id = |facts| explainer.explain(log.as_bytes(), "the log", facts).unwrap().remove(0).id;
+    let id = |facts| {
+        let found = explainer.explain(log.as_bytes(), "the log", Scene { facts, here: None });
+        found.unwrap().diagnoses.remove(0).id
+    };
     assert_eq!(id(None), "gnu-source-missing");
     let mac =
         Target::load(&Recipes::default(), &Text::nowhere("mac-clang".into()), Platform::NATIVE);
@@ -216,7 +227,7 @@ fn a_line_of_any_length_is_read_and_quoted_in_short() {
     let filler = || io::repeat(b'x').take(3 << 20);
     let failure = &b" cannot find -lcuda \x07"[..];
     let log = b"one\n".chain(filler()).chain(failure).chain(filler());
-    let found = built_in().explain(log, "the log", None).unwrap();
+    let found = built_in().explain(log, "the log", Scene::default()).unwrap().diagnoses;
     assert_eq!(summary(&found), [("libcuda-link-missing", 2, 1)]);
     assert_eq!(found[0].text, "... cannot find -lcuda ...");
 }
@@ -232,4 +243,14 @@ fn false_alarms_hide_nothing_and_counting_stops() {
         summary(&diagnose(&built_in(), log)),
         [("libcuda-link-missing", line, MOST_REPEATS)]
     );
+}
+
+#[test]
+fn every_name_for_with_is_a_dependency() {
+    let known = Recipes::default().names(gpukiln_toolchains::Shelf::Dependencies);
+    let owners = include_str!("../../../../recipes/owners.toml");
+    let names = owners.lines().filter_map(|line| line.strip_prefix("with = "));
+    for name in names.map(|it| it.trim_matches('"')).filter(|it| !it.is_empty()) {
+        assert!(known.iter().any(|it| it == name), "{name}");
+    }
 }

@@ -40,13 +40,26 @@ pub fn advise(session: &Session<'_>, log: &str, mut known: Vec<Diagnosis>) -> Ve
         }
     }
     let mut found = adviser.read(&anstream::adapter::strip_str(log).to_string());
-    for finding in &mut found {
-        if let Some(same) = known.iter().position(|it| it.line == finding.line) {
-            let Diagnosis { id, title, sources, .. } = known.remove(same);
-            (finding.id, finding.title, finding.sources) = (id, title, sources);
+    found.retain_mut(|finding| {
+        let Some(same) = known.iter().position(|it| it.line == finding.line) else { return true };
+        // What was seen here, and a package by its name, beat advice in general.
+        if !known[same].here.is_empty()
+            || finding.fix.contains("PACKAGE") && known[same].flags.is_some()
+        {
+            return false;
         }
-    }
+        let Diagnosis { id, title, sources, .. } = known.remove(same);
+        (finding.id, finding.title, finding.sources) = (id, title, sources);
+        true
+    });
     [found, known].concat()
+}
+
+/// The flags that a fix names first, unless they are only a pattern for the user to fill.
+fn first_flags(fix: &str) -> Option<Vec<String>> {
+    let flags =
+        fix.split('`').nth(1).filter(|it| it.starts_with("--") && !it.contains("PACKAGE"))?;
+    Some(flags.split(' ').map(String::from).collect())
 }
 
 impl<'a> Adviser<'a> {
@@ -68,6 +81,7 @@ impl<'a> Adviser<'a> {
             let name = found.name("name")?.as_str();
             let components = found.name("components").map_or("", |it| it.as_str());
             let (cause, fix) = seen.insert(name).then(|| self.cure(kind, name, components))??;
+            let flags = first_flags(&fix);
             fixes.insert(fix.clone()).then(|| Diagnosis {
                 id: format!("exec-missing-{kind}"),
                 title: format!("The target lacks a {kind}"),
@@ -76,8 +90,8 @@ impl<'a> Adviser<'a> {
                 line,
                 text: text.trim().to_owned(),
                 count: 1,
-                weak: false,
-                sources: vec![],
+                flags,
+                ..Diagnosis::default()
             })
         });
         findings.take(MOST_FINDINGS).collect()

@@ -1,18 +1,27 @@
 //! Turns what was seen in a log into advice, the root cause first.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpukiln_base::{Os, Platform, Result, Version};
 use gpukiln_compilers::Profile;
-use gpukiln_toolchains::fixes::{Advisor, FixRecipe, Signature};
+use gpukiln_toolchains::fixes::{Advisor, FixRecipe, Signature, Values};
 use gpukiln_toolchains::{Condition, Facts, Family, Source};
 use serde::Serialize;
 
-use super::matcher::{MOST_REPEATS, Sighting};
-use super::{Explainer, Findings};
+use super::cleaner::printable;
+use super::cure_command::{self, Commands};
+use super::here::Case;
+use super::matcher::{MOST_REPEATS, Matcher, Sighting};
+use super::{Explainer, Failure, Findings, FirstError, Scene};
+
+/// Advice must stay short, whatever the log holds.
+const LONGEST_VALUE: usize = 400;
+/// Two matches this close are taken to be of one message.
+const LINES_OF_A_MESSAGE: u64 = 4;
 
 /// A known failure in a log.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Diagnosis {
     /// The name of its recipe.
     pub id: String,
@@ -28,6 +37,13 @@ pub struct Diagnosis {
     /// Whether the line may be harmless or have another cause.
     pub weak: bool,
     pub sources: Vec<String>,
+    /// What a look at the machine showed.
+    pub here: Vec<String>,
+    /// The command of gpukiln's that cures it, where there is one.
+    pub command: Option<String>,
+    /// The flags of `exec` in that.
+    #[serde(skip)]
+    pub flags: Option<Vec<String>>,
 }
 
 impl Diagnosis {
@@ -40,53 +56,117 @@ struct Circumstances {
     versions: BTreeMap<String, Version>,
 }
 
+/// Weighs the sightings of one log.
+struct Judge<'a> {
+    explainer: &'a Explainer,
+    scene: Scene<'a>,
+    /// The log's start and end, cleaned.
+    ends: &'a dyn Fn() -> [&'a [u8]; 2],
+}
+
 pub(super) fn diagnoses(
     explainer: &Explainer,
     findings: Findings,
-    facts: Option<&Facts>,
+    first_error: Option<&FirstError>,
+    scene: Scene<'_>,
 ) -> Result<Vec<Diagnosis>> {
+    let clean = |text| explainer.cleaner.views(text).remove(0).text;
+    let ends = LazyCell::new(|| [&findings.head, &findings.tail].map(|it| clean(it)));
+    let judge = Judge { explainer, scene, ends: &|| ends.each_ref().map(Vec::as_slice) };
     let mut sightings = findings.sightings.into_iter();
-    let mut head = None;
     let mut found = Vec::new();
-    for recipe in explainer.failures.iter().map(|failure| &failure.recipe) {
-        let own = recipe.signatures.iter().zip(&mut sightings);
-        let mut own: Vec<_> =
-            own.filter_map(|(signature, seen)| Some((signature, seen?))).collect();
-        own.sort_by_key(|(signature, _)| signature.weak);
-        for (signature, seen) in own {
-            let head =
-                head.get_or_insert_with(|| explainer.cleaner.views(&findings.head).remove(0).text);
-            let known = Circumstances::of(explainer, &seen, head, facts)?;
-            if signature.when.as_ref().is_none_or(|when| known.prove(when, facts))
-                && !signature.except.as_ref().is_some_and(|except| known.prove(except, facts))
-            {
-                let (recipes, versions) = (&explainer.recipes, &known.versions);
-                let advisor = Advisor { recipes, versions, seen: &seen.values };
-                found.push((recipe, diagnosis(recipe, signature, &seen, &advisor)?));
-                break;
-            }
-        }
+    for Failure { recipe, matchers } in &explainer.failures {
+        let own = recipe.signatures.iter().zip(matchers).zip(&mut sightings);
+        let mut own: Vec<_> = own.filter_map(|(both, seen)| Some((both, seen?))).collect();
+        own.sort_by_key(|((signature, _), _)| signature.weak);
+        let mut own = own.into_iter().filter_map(|((signature, matcher), seen)| {
+            judge.diagnose(recipe, signature, matcher, seen).transpose()
+        });
+        found.extend(own.next().transpose()?.map(|diagnosis| (recipe, diagnosis)));
     }
+    // The build went on after these, and then failed in a file of its own.
+    let own_error = first_error.filter(|it| it.own).map_or(0, |it| it.line);
+    found.retain(|(recipe, it)| !recipe.general || it.line + LINES_OF_A_MESSAGE >= own_error);
     Ok(root_cause_first(found))
 }
 
-fn diagnosis(
-    recipe: &FixRecipe,
-    signature: &Signature,
-    seen: &Sighting,
-    advisor: &Advisor<'_>,
-) -> Result<Diagnosis> {
-    Ok(Diagnosis {
-        id: recipe.id.clone(),
-        title: recipe.title.clone().unwrap_or_else(|| recipe.id.clone()),
-        cause: advisor.fill(signature.cause.as_ref().unwrap_or(&recipe.cause))?,
-        fix: advisor.fill(signature.fix.as_ref().unwrap_or(&recipe.fix))?,
-        line: seen.line,
-        text: seen.quote.clone(),
-        count: seen.count,
-        weak: signature.weak,
-        sources: recipe.sources.clone(),
-    })
+impl Judge<'_> {
+    /// `None` where the circumstances rule it out.
+    fn diagnose(
+        &self,
+        recipe: &FixRecipe,
+        signature: &Signature,
+        matcher: &Matcher,
+        mut seen: Sighting,
+    ) -> Result<Option<Diagnosis>> {
+        let (Explainer { recipes, tables, .. }, facts) = (self.explainer, self.scene.facts);
+        let [head, tail] = (self.ends)();
+        let known = Circumstances::of(self.explainer, &seen, head, facts)?;
+        let (os, versions, subject) = (known.os, &known.versions, matcher.subject);
+        let os = os.or(self.scene.here.map(|env| env.host().os));
+        if !signature.when.as_ref().is_none_or(|when| known.prove(when, facts))
+            || signature.except.as_ref().is_some_and(|except| known.prove(except, facts))
+            || !tables.complete(matcher.lookup, subject, &mut seen.values, versions, os)?
+        {
+            return Ok(None);
+        }
+        let (since, until) = cuda_range(&Advisor { recipes, versions, seen: &seen.values })?;
+        let case = self.scene.here.map(|env| Case {
+            env,
+            facts,
+            tables,
+            subject,
+            name: seen.values.get("name").map_or("", String::as_str),
+            context: String::from_utf8_lossy(&seen.context),
+            since: since.clone(),
+            until: until.clone(),
+        });
+        let (here, cure) = case.map(|case| case.examine(&recipe.look)).unwrap_or_default();
+        if signature.only_here && cure.is_none() {
+            return Ok(None);
+        }
+
+        let shorten =
+            |(key, value): (String, String)| (key, printable(value.as_bytes(), LONGEST_VALUE));
+        let mut values = Values::from_iter(seen.values.into_iter().map(shorten));
+        let commands = Commands::load(recipes)?;
+        let target = (since.is_some() || until.is_some()).then(|| commands.target(since, until));
+        values.extend(target.flatten().map(|name| ("target".into(), name.clone())));
+        let template = signature.exec.as_ref().or(recipe.exec.as_ref());
+        // Managed toolchains are for Linux.
+        let template = template.filter(|_| cure.is_none() && os != Some(Os::Macos));
+        let flags = template.and_then(|it| cure_command::flags(it, &values));
+        let command = flags.as_ref().map(|it| commands.for_log(it, &[&seen.context, tail, head]));
+        let advisor = Advisor { recipes, versions, seen: &values };
+        Ok(Some(Diagnosis {
+            id: recipe.id.clone(),
+            title: recipe.title.clone().unwrap_or_else(|| recipe.id.clone()),
+            cause: advisor.fill(signature.cause.as_ref().unwrap_or(&recipe.cause))?,
+            line: seen.line,
+            text: seen.quote,
+            count: seen.count,
+            weak: signature.weak && cure.is_none(),
+            fix: cure
+                .map_or_else(|| advisor.fill(signature.fix.as_ref().unwrap_or(&recipe.fix)), Ok)?,
+            sources: recipe.sources.clone(),
+            here,
+            command: command.transpose()?.flatten(),
+            flags,
+        }))
+    }
+}
+
+/// The first and the last CUDA release with which the failure would not happen, where its values tell.
+fn cuda_range(advisor: &Advisor<'_>) -> Result<(Option<Version>, Option<Version>)> {
+    if advisor.seen.get("product").is_some_and(|it| !it.to_uppercase().starts_with("CUDA")) {
+        return Ok((None, None));
+    }
+    let release =
+        |template| Result::Ok(Version::leading(&advisor.fill(template)?).map(|it| it.truncated(2)));
+    Ok((
+        release("[{since}|{torch-cuda}|{sm-first-cuda}]")?,
+        release("[{until}|{torch-cuda}|{sm-last-cuda}]")?,
+    ))
 }
 
 impl Circumstances {
@@ -135,14 +215,18 @@ impl Circumstances {
 }
 
 /// In the log's order, but each before those that it leads to. One line has only one cause: the
-/// failure that leads to the other. Weak ones count only where there is nothing surer.
+/// failure that leads to the other. General ones come last, and weak ones count only where there is
+/// nothing surer.
 fn root_cause_first(mut found: Vec<(&FixRecipe, Diagnosis)>) -> Vec<Diagnosis> {
     let leads_to =
         |cause: &FixRecipe, effect: &FixRecipe| cause.leads_to.iter().any(|id| **id == effect.id);
+    let particular = Vec::from_iter(found.iter().filter(|it| !it.0.general).map(|it| it.1.line));
+    let is_known = |line: u64| particular.iter().any(|it| it.abs_diff(line) <= LINES_OF_A_MESSAGE);
+    found.retain(|(recipe, it)| !recipe.general || !is_known(it.line));
     if found.iter().any(|(_, diagnosis)| !diagnosis.weak) {
         found.retain(|(_, diagnosis)| !diagnosis.weak);
     }
-    found.sort_by_key(|(_, diagnosis)| diagnosis.line);
+    found.sort_by_key(|(recipe, diagnosis)| (recipe.general, diagnosis.line));
     let mut ordered = Vec::new();
     while !found.is_empty() {
         let mut next = 0;

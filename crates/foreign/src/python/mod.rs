@@ -21,7 +21,7 @@ pub(crate) use self::lore::Lore;
 pub use self::obstacles::Obstacle;
 pub use self::source_tree::SourceTree;
 pub(crate) use self::source_tree::is_torch;
-pub use self::torch::Torch;
+pub use self::torch::{Gpus, Torch};
 
 pub struct PythonBuild {
     pub interpreter: Interpreter,

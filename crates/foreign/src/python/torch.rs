@@ -30,19 +30,26 @@ pub enum Gpus {
 }
 
 impl Torch {
-    /// `None` for a folder that only has torch's name.
-    pub fn read(dir: &Utf8Path, probes: &Probes) -> Result<Option<Self>> {
-        let text = fs::read_to_string(dir.join("version.py")).unwrap_or_default();
+    /// What its `version.py` says.
+    pub fn release(dir: &Utf8Path) -> Option<(Version, Gpus)> {
+        let text =
+            fs::read_to_string(Some(dir.join("version.py")).filter(|it| it.is_file())?).ok()?;
         let value = |name: &str| {
             let setting = Regex::new(&format!(r#"(?m)^{name}\b[^=\n]*=\s*['"]([^'"]+)"#)).ok()?;
             Version::leading(&setting.captures(&text)?[1])
         };
-        let Some(version) = value("__version__") else { return Ok(None) };
+
         let backend = match (value("cuda"), value("hip")) {
             (Some(cuda), _) => Gpus::Cuda(cuda.truncated(2)),
             (None, Some(_)) => Gpus::Rocm,
             (None, None) => Gpus::None,
         };
+        Some((value("__version__")?, backend))
+    }
+
+    /// `None` for a folder that only has torch's name.
+    pub fn read(dir: &Utf8Path, probes: &Probes) -> Result<Option<Self>> {
+        let Some((version, backend)) = Self::release(dir) else { return Ok(None) };
         let [core, bindings] =
             ["libc10.so", "libtorch_python.so"].map(|it| dir.join("lib").join(it));
         let (has_old_abi, archs) =

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use gpukiln_base::{Document, Located, Result, Text};
+use gpukiln_base::{Document, Located, Result, Text, words};
 use gpukiln_compilers::{Define, Standard};
 use serde::Deserialize;
 
@@ -31,12 +31,20 @@ pub struct FixRecipe {
     pub cause: Text,
     /// What to do about it, in a sentence or two.
     pub fix: Text,
+    /// Where gpukiln is a cure: the flags for `gpukiln exec`, which may be none.
+    pub exec: Option<Text>,
+    /// What to check on the machine where it failed.
+    #[serde(default)]
+    pub look: Vec<Look>,
     /// Links to reports of the failure.
     #[serde(default)]
     pub sources: Vec<String>,
     /// The failures that this one causes in turn, and so is listed before.
     #[serde(default)]
     pub leads_to: Vec<Text>,
+    /// It covers a whole family, so any other recipe that knows the same lines is taken instead.
+    #[serde(default)]
+    pub general: bool,
     /// How it shows in a log. The first that matches gives the advice, so the most telling goes
     /// first.
     #[serde(default, rename = "match")]
@@ -85,6 +93,8 @@ pub struct Signature {
     pub message: Option<Text>,
     /// A pattern for what the `message` is about.
     pub name: Option<Text>,
+    /// A table that must have a row for the group `name`, whose columns become values.
+    pub lookup: Option<Lookup>,
     /// Patterns that must all match close by.
     pub near: Vec<Text>,
     /// Patterns of which none may match close by.
@@ -97,10 +107,50 @@ pub struct Signature {
     pub except: Option<Condition>,
     /// The line may be harmless or have another cause, so it counts only if nothing surer does.
     pub weak: bool,
+    /// The line counts only where a look at the machine finds its cause.
+    pub only_here: bool,
     /// In place of the recipe's `cause`.
     pub cause: Option<Text>,
     /// In place of the recipe's `fix`.
     pub fix: Option<Text>,
+    /// In place of the recipe's `exec`.
+    pub exec: Option<Text>,
+}
+
+words! {
+    /// What a table must know of a name.
+    Lookup {
+        /// Which library or tool has this header, library, symbol or package.
+        Owner = "owner",
+        /// A name of CUDA's that later releases lack.
+        RemovedName = "removed-name",
+        /// One that earlier releases lack.
+        NewerName = "newer-name",
+        /// One that older GPUs lack.
+        ArchName = "arch-name",
+        /// One whose header is known.
+        DeclaredName = "declared-name",
+    }
+}
+
+words! {
+    /// A question that the machine's files can answer.
+    Look {
+        /// Which toolkits there are, and whether another than the one on `PATH` would do.
+        Toolkits = "toolkits",
+        /// Which torch is installed, and for which CUDA.
+        Torch = "torch",
+        /// Whether a git submodule is empty.
+        Submodules = "submodules",
+        /// Whether a file is only Git LFS's pointer to it.
+        Lfs = "lfs",
+        /// Whether the header or library is somewhere that the build did not search.
+        File = "file",
+        /// What the libraries that should have a symbol export.
+        Exports = "exports",
+        /// Whether there is a driver, and whether this is a container.
+        Driver = "driver",
+    }
 }
 
 /// A log whose root cause is this failure.
@@ -110,7 +160,7 @@ pub struct Signature {
 pub struct Example {
     /// The lines that show it.
     pub log: Text,
-    /// Pieces of the advice that it must get.
+    /// Pieces of the advice, or of the command, that it must get.
     #[serde(default)]
     pub says: Vec<Text>,
 }

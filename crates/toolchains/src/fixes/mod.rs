@@ -11,8 +11,8 @@ mod tests;
 use gpukiln_base::{Error, Result};
 
 pub use self::advice::{Advisor, DERIVED};
-pub use self::fix_recipe::{FixRecipe, Remedy, Signature};
-pub use self::sentence::{Values, placeholders};
+pub use self::fix_recipe::{FixRecipe, Look, Lookup, Remedy, Signature};
+pub use self::sentence::{Values, fill, placeholders};
 use crate::condition::Vocabulary;
 use crate::facts::Facts;
 use crate::recipes::Recipes;

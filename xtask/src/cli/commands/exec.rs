@@ -45,8 +45,11 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     let (status, log) = ended?;
     let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
 
-    let diagnoses =
-        if code == 0 { json!([]) } else { explain::diagnose_under(app, "exec", session, &log) };
+    let diagnoses = if code == 0 {
+        json!([])
+    } else {
+        explain::diagnose_under(app, "exec", &args.command, session, &log)
+    };
     let (style, verb) = if code == 0 { (GOOD, "Finished") } else { (BAD, "Failed") };
     let counts = serving::counts(start.elapsed().as_secs_f64(), &tally);
     app.terminal.line(style, verb, &format!("{name} in {counts}"));

@@ -74,7 +74,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     let wheel = match built.and_then(|built| bench.finish(&built, &out)) {
         Err(error) if error.kind() == ErrorKind::Failed => {
             app.terminal.error(&error);
-            let diagnoses = explain::diagnose_under(app, "wheel", &stage.session, error.log());
+            let diagnoses = explain::diagnose_under(app, "wheel", &[], &stage.session, error.log());
             app.terminal.json(|| failure_json(&error, diagnoses));
             return Ok(ExitCode::FAILURE);
         }
