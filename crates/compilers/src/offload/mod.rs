@@ -4,10 +4,10 @@
 //! Only a call with `-cuid=` is split. Without it Clang names the unit after its path and all of its
 //! options, and no job would outlast a change to either.
 
-mod clang_call;
 mod finishers;
 pub(crate) mod front_end;
 mod jobs;
+mod template_call;
 
 use std::sync::Arc;
 
@@ -16,9 +16,9 @@ use gpukiln_base::{Fingerprint, Probes, Result, files};
 use gpukiln_engine::{Action, Command, Reads, Roots, Step, Tool};
 use indexmap::{IndexMap, IndexSet};
 
-use self::clang_call::Request;
 use self::finishers::{ArchListIfRead, NameModule};
 use self::jobs::{Jobs, intermediate};
+use self::template_call::Request;
 use crate::ask::{self, signs::ARCH_LIST};
 use crate::options::{Driver, Line, Program};
 use crate::substitution::{self, Split, Understood};
