@@ -176,3 +176,16 @@ fn a_released_copy_of_the_table_of_messages_still_serves() {
         "cuda-name-removed",
     );
 }
+
+#[test]
+fn under_exec_a_missing_package_has_one_diagnosis() {
+    let project = Project::new(
+        "//- CMakeLists.txt
+         cmake_minimum_required(VERSION 3.20)
+         project(demo C)
+         find_package(ZLIB REQUIRED)",
+    );
+    let failed = project.gpukiln("exec --json -- cmake -B build .").exits(1).json();
+    assert_eq!(failed["diagnoses"].as_array().unwrap().len(), 1, "{failed:#}");
+    assert_says(&failed, "command", "gpukiln exec --json --with zlib -- cmake -B build .");
+}

@@ -41,15 +41,16 @@ pub fn advise(session: &Session<'_>, log: &str, mut known: Vec<Diagnosis>) -> Ve
     }
     let mut found = adviser.read(&anstream::adapter::strip_str(log).to_string());
     found.retain_mut(|finding| {
-        let Some(same) = known.iter().position(|it| it.line == finding.line) else { return true };
+        let Some(same) = known.iter().position(|it| it.covers(finding.line)) else { return true };
         // What was seen here, and a package by its name, beat advice in general.
         if !known[same].here.is_empty()
             || finding.fix.contains("PACKAGE") && known[same].flags.is_some()
         {
             return false;
         }
-        let Diagnosis { id, title, sources, .. } = known.remove(same);
-        (finding.id, finding.title, finding.sources) = (id, title, sources);
+        if let Diagnosis { id, title, sources, general: false, .. } = known.remove(same) {
+            (finding.id, finding.title, finding.sources) = (id, title, sources);
+        }
         true
     });
     [found, known].concat()

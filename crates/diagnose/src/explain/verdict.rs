@@ -44,10 +44,18 @@ pub struct Diagnosis {
     /// The flags of `exec` in that.
     #[serde(skip)]
     pub flags: Option<Vec<String>>,
+    /// Whether its recipe covers a whole family.
+    #[serde(skip)]
+    pub general: bool,
 }
 
 impl Diagnosis {
     pub const MOST_REPEATS: u64 = MOST_REPEATS;
+
+    /// Whether it is about the message that has this line.
+    pub(super) fn covers(&self, line: u64) -> bool {
+        self.line == line || self.general && self.line + 1 == line
+    }
 }
 
 /// What is known about the build that wrote a log.
@@ -152,6 +160,7 @@ impl Judge<'_> {
             here,
             command: command.transpose()?.flatten(),
             flags,
+            general: recipe.general,
         }))
     }
 }
