@@ -87,7 +87,7 @@ struct Findings {
     sightings: Vec<Option<Sighting>>,
     /// The log's first block, where tools say what they are.
     head: Vec<u8>,
-    /// Its last, where the build system gives up.
+    /// Its last, where the build system gives up. Empty if that is also the first.
     tail: Vec<u8>,
 }
 
@@ -144,7 +144,7 @@ impl Explainer {
             for (block, passed) in batch.iter().zip(passed) {
                 cleaned += usize::from(self.scan(block, &passed, &mut tallies)?);
             }
-            tail = batch.pop().map(|it| it.text).unwrap_or_default();
+            tail = batch.pop().map(|it| it.text).filter(|it| *it != head).unwrap_or_default();
             batch = blocks.batch().cannot("read", name)?;
         }
         Ok(Findings { sightings: tallies.into_iter().map(|it| it.sighting).collect(), head, tail })

@@ -25,6 +25,13 @@ struct Table {
     fixes: BTreeMap<String, String>,
 }
 
+struct Cure {
+    cause: String,
+    fix: String,
+    /// Those of `exec` that are the whole fix, if any are.
+    flags: Option<[String; 2]>,
+}
+
 struct Adviser<'a> {
     session: &'a Session<'a>,
     table: Table,
@@ -56,13 +63,6 @@ pub fn advise(session: &Session<'_>, log: &str, mut known: Vec<Diagnosis>) -> Ve
     [found, known].concat()
 }
 
-/// The flags that a fix names first, unless they are only a pattern for the user to fill.
-fn first_flags(fix: &str) -> Option<Vec<String>> {
-    let flags =
-        fix.split('`').nth(1).filter(|it| it.starts_with("--") && !it.contains("PACKAGE"))?;
-    Some(flags.split(' ').map(String::from).collect())
-}
-
 impl<'a> Adviser<'a> {
     fn new(session: &'a Session<'a>) -> Result<Self> {
         let recipes = &session.project().recipes;
@@ -81,8 +81,8 @@ impl<'a> Adviser<'a> {
                 patterns.iter().find_map(|(kind, it)| Some((*kind, it.captures(text)?)))?;
             let name = found.name("name")?.as_str();
             let components = found.name("components").map_or("", |it| it.as_str());
-            let (cause, fix) = seen.insert(name).then(|| self.cure(kind, name, components))??;
-            let flags = first_flags(&fix);
+            let Cure { cause, fix, flags } =
+                seen.insert(name).then(|| self.cure(kind, name, components))??;
             fixes.insert(fix.clone()).then(|| Diagnosis {
                 id: format!("exec-missing-{kind}"),
                 title: format!("The target lacks a {kind}"),
@@ -91,15 +91,15 @@ impl<'a> Adviser<'a> {
                 line,
                 text: text.trim().to_owned(),
                 count: 1,
-                flags,
+                flags: flags.map(Vec::from),
                 ..Diagnosis::default()
             })
         });
         findings.take(MOST_FINDINGS).collect()
     }
 
-    /// The cause and the fix. `missing` are CMake's words for the variables and components of a package.
-    fn cure(&self, kind: Kind, name: &str, missing: &str) -> Option<(String, String)> {
+    /// `missing` are CMake's words for the variables and components of a package.
+    fn cure(&self, kind: Kind, name: &str, missing: &str) -> Option<Cure> {
         let provider = match kind {
             Kind::Toolkit => return self.cure_toolkit(name),
             Kind::Header => self.providers.of(name).map(String::from),
@@ -124,19 +124,19 @@ impl<'a> Adviser<'a> {
         };
         let with = match provider {
             Some(name) if name == CUDA_RUNTIME => {
-                let fix = "Choose a target with CUDA, such as `--target linux-cuda12`.".into();
-                return setup
-                    .facts
-                    .cuda()
-                    .is_none()
-                    .then(|| ("This target has no CUDA.".into(), fix));
+                return setup.facts.cuda().is_none().then(|| Cure {
+                    cause: "This target has no CUDA.".into(),
+                    fix: "Choose a target with CUDA, such as `--target linux-cuda12`.".into(),
+                    flags: Some(["--target".into(), "linux-cuda12".into()]),
+                });
             }
             provider => provider.filter(|wish| !is_there(wish)),
         };
-        let own = match setup.facts.cuda() {
-            Some(cuda) => format!("`--target host+cuda{}`", cuda.truncated(2)),
-            None => "`--target host`".to_owned(),
+        let host = match setup.facts.cuda() {
+            Some(cuda) => format!("host+cuda{}", cuda.truncated(2)),
+            None => "host".to_owned(),
         };
+        let own = format!("`--target {host}`");
         let unseen = |file| {
             format!(
                 "This machine has {file}, but a managed compiler has its own C library and does not look there."
@@ -159,25 +159,24 @@ impl<'a> Adviser<'a> {
                     || format!("`{name}` comes with `{wish}`, which this build does not have."),
                     unseen,
                 );
-                (cause, format!("{from} `--with {wish}` to `gpukiln exec`{other}."))
+                let fix = format!("{from} `--with {wish}` to `gpukiln exec`{other}.");
+                Cure { cause, fix, flags: Some(["--with".into(), wish]) }
             }
             (None, Some(file)) => {
                 let fix = format!(
                     "Use this machine's compiler and libraries with {own}, or take it from conda-forge with `--with conda:PACKAGE`."
                 );
-                (unseen(file), fix)
+                Cure { cause: unseen(file), fix, flags: Some(["--target".into(), host]) }
             }
             (None, None) if kind == Kind::Header => return None,
             (None, None) => {
                 let fix = format!(
                     "Take it from conda-forge with `--with conda:PACKAGE`, or install it and use {own}."
                 );
-                (
-                    format!(
-                        "`{name}` is not among the target's libraries, or not in the form that the build wants."
-                    ),
-                    fix,
-                )
+                let cause = format!(
+                    "`{name}` is not among the target's libraries, or not in the form that the build wants."
+                );
+                Cure { cause, fix, flags: None }
             }
         })
     }
@@ -200,7 +199,7 @@ impl<'a> Adviser<'a> {
             .find(|it| it.is_file())
     }
 
-    fn cure_toolkit(&self, path: &str) -> Option<(String, String)> {
+    fn cure_toolkit(&self, path: &str) -> Option<Cure> {
         self.session.facts().cuda().filter(|_| !Utf8Path::new(path).exists())?;
         let makefile = std::fs::read_to_string(self.session.context().env.cwd.join("Makefile"));
         let setting = Regex::new(&format!(
@@ -213,9 +212,14 @@ impl<'a> Adviser<'a> {
             let (_, [variable, rest]) = it.extract();
             (variable, rest)
         });
-        Some((
-            format!("The build insists on {path}. Under `exec`, the toolkit is in `$CUDA_HOME`."),
-            format!("Give it that, as in `gpukiln exec -- make '{variable}=$(CUDA_HOME){rest}'`."),
-        ))
+        Some(Cure {
+            cause: format!(
+                "The build insists on {path}. Under `exec`, the toolkit is in `$CUDA_HOME`."
+            ),
+            fix: format!(
+                "Give it that, as in `gpukiln exec -- make '{variable}=$(CUDA_HOME){rest}'`."
+            ),
+            flags: None,
+        })
     }
 }

@@ -10,7 +10,7 @@ use gpukiln_toolchains::{Condition, Facts, Family, Source};
 use serde::Serialize;
 
 use super::cleaner::printable;
-use super::cure_command::{self, Commands};
+use super::cure_command;
 use super::here::Case;
 use super::matcher::{MOST_REPEATS, Matcher, Sighting};
 use super::{Explainer, Failure, Findings, FirstError, Scene};
@@ -137,7 +137,7 @@ impl Judge<'_> {
         let shorten =
             |(key, value): (String, String)| (key, printable(value.as_bytes(), LONGEST_VALUE));
         let mut values = Values::from_iter(seen.values.into_iter().map(shorten));
-        let commands = Commands::load(recipes)?;
+        let commands = tables.commands()?;
         let target = (since.is_some() || until.is_some()).then(|| commands.target(since, until));
         values.extend(target.flatten().map(|name| ("target".into(), name.clone())));
         let template = signature.exec.as_ref().or(recipe.exec.as_ref());

@@ -55,7 +55,10 @@ impl CudaNames {
 
     /// Empty for a name that is not known. A later group outranks an earlier one.
     pub fn row(&self, name: &str) -> Values {
-        let exact = self.exact.get(name).into_iter().flatten().copied();
+        // Headers define `cuCtxDestroy` as `cuCtxDestroy_v2`, and the linker sees only that.
+        let unversioned =
+            || self.exact.get(name.strip_suffix(char::is_numeric)?.strip_suffix("_v")?);
+        let exact = self.exact.get(name).or_else(unversioned).into_iter().flatten().copied();
         let families = self.families.iter().filter(|(start, end, _)| {
             name.strip_prefix(start.as_str()).is_some_and(|rest| rest.ends_with(end.as_str()))
         });

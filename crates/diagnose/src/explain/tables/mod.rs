@@ -13,6 +13,7 @@ use gpukiln_toolchains::fixes::{Lookup, Values};
 use self::cuda_names::CudaNames;
 use self::owners::Owners;
 pub use self::owners::{Subject, demangle};
+use super::cure_command::Commands;
 
 /// The values that tables give.
 pub const COLUMNS: &[&str] = &[
@@ -25,11 +26,21 @@ pub struct Tables {
     recipes: Recipes,
     cuda_names: OnceCell<Result<CudaNames>>,
     owners: OnceCell<Result<Owners>>,
+    commands: OnceCell<Result<Commands>>,
 }
 
 impl Tables {
     pub fn new(recipes: &Recipes) -> Self {
-        Self { recipes: recipes.clone(), cuda_names: OnceCell::new(), owners: OnceCell::new() }
+        Self {
+            recipes: recipes.clone(),
+            cuda_names: OnceCell::new(),
+            owners: OnceCell::new(),
+            commands: OnceCell::new(),
+        }
+    }
+
+    pub fn commands(&self) -> Result<&Commands> {
+        self.commands.get_or_init(|| Commands::load(&self.recipes)).as_ref().map_err(Error::clone)
     }
 
     fn cuda_names(&self) -> Result<&CudaNames> {
