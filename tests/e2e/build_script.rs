@@ -18,3 +18,20 @@ fn a_crate_builds_the_core_without_the_installer_or_the_command_line() {
     assert_eq!(cargo("run --example sum").stdout, "sum 7, from GCC 13 and GCC 13\n");
     cargo("build --example sum").never_says(&["Compiling"]);
 }
+
+#[test]
+fn three_lines_give_a_crate_the_ptx_of_its_kernel() {
+    let project = Project::new("").with_env("GPUKILN_TARGET", "linux-cuda12");
+    // With no manifest, this installs what the user's own lock names, as the build script needs it.
+    project.gpukiln("exec --target linux-cuda12 -- true").ok();
+    let cargo = |line: &str| {
+        let line = format!("run --locked --package ptx-example --no-default-features {line}");
+        run(project.tool(env!("CARGO"), &line).current_dir(repository())).ok()
+    };
+
+    let example = repository().join("examples/ptx");
+    assert_eq!(std::fs::read_to_string(example.join("build.rs")).unwrap().lines().count(), 3);
+    cargo("-- --print").says(&[".target sm_75", ".entry saxpy"]);
+    cargo("-- --print").never_says(&["Compiling"]);
+    assert!(!example.join("gpukiln.lock").exists() && !example.join("target").exists());
+}

@@ -208,3 +208,78 @@ fn names_and_habits_of_real_trees_do_not_mislead_it() {
     project.gpukiln("test --cuda-archs 80 --out out").ok().says(&["1 passed"]);
     project.sh("out/bin/nested; out/bin/plain; out/bin/train").exits(4);
 }
+
+#[test]
+fn a_cmake_projects_needs_are_added_or_named_and_its_options_left_out() {
+    let project = Project::new(
+        r#"
+        //- CMakeLists.txt
+        project(a CUDA CXX)
+        option(WITH_MPI "" OFF)
+        option(WITH_TOOLS "" OFF)
+        include(cmake/Libraries.cmake)
+        find_package(OpenCV REQUIRED)
+        find_package(GLEW REQUIRED)
+        find_package(Frobnicator REQUIRED)
+        find_package(OpenMP)
+        find_package(HDF5)
+        find_library(NCCL NAMES nccl)
+        if(WITH_MPI AND UNIX)
+          find_package(MPI REQUIRED)
+        endif()
+        if(WITH_TOOLS)
+          add_subdirectory(tools)
+        endif()
+        add_executable(a a.cu)
+        target_link_libraries(a OpenMP::OpenMP_CXX CUDA::cufft)
+        //- cmake/Libraries.cmake
+        find_package(ZLIB REQUIRED)
+        //- tools/CMakeLists.txt
+        find_package(Boost REQUIRED)
+        //- a.cu
+        #include <nccl.h>
+        #ifdef HAVE_HDF5
+        #include <hdf5.h>
+        #endif
+        "#,
+    );
+    let notes =
+        ["needs GLEW", "`gpukiln add glew`", "needs Frobnicator", "left out: boost, hdf5, mpi."];
+    let outcome = project.gpukiln("init --json").ok().says(&notes).json();
+    assert_eq!(
+        outcome["found"],
+        json!(["cmake", "cuda", "cufft", "nccl", "opencv", "openmp", "zlib"])
+    );
+}
+
+#[test]
+fn headers_that_it_cannot_supply_are_named_and_those_under_a_switch_left_out() {
+    let project = Project::new(
+        r#"
+        //- main.cu
+        #define WITH_ZLIB 1
+        #include <vector>
+        #include <sys/stat.h>
+        #include <thrust/sort.h>
+        #include <png.h>
+        #include <frob/nicate.h>
+        #if WITH_ZLIB
+        #include <zlib.h>
+        #endif
+        #if defined(USE_MPI) && !defined(SERIAL)
+        #include <mpi.h>
+        #endif
+        #ifdef _WIN32
+        #include <windows.h>
+        #endif
+        int main() {}
+        "#,
+    );
+    let notes = ["`gpukiln add libpng`", "<frob/nicate.h>;", "left out: mpi."];
+    let output = project
+        .gpukiln("init --json")
+        .ok()
+        .says(&notes)
+        .never_says(&["windows", "hrust", "stat.h"]);
+    assert_eq!(output.json()["found"], json!(["cuda", "zlib"]));
+}

@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, real compilers, small projects in temporary folders.
 
+mod add_remove;
 mod architecture;
 mod arm;
 mod as_saved;
@@ -19,11 +20,13 @@ mod explain_here;
 mod export;
 mod farm;
 mod glibc;
+mod goals;
 mod guards;
 mod host_half;
 mod incremental;
 mod init;
 mod inputs;
+mod inspect;
 mod kernels;
 mod launcher;
 mod libraries;
@@ -37,8 +40,10 @@ mod nginx;
 mod nvcc_help;
 mod nvidia_wheels;
 mod old_libstdcxx;
+mod package;
 mod part_builds;
 mod portable;
+mod profiles;
 mod python;
 mod released;
 mod remote_cache;
@@ -53,3 +58,4 @@ mod toolchains;
 mod tools;
 mod tree;
 mod upkeep;
+mod watch;

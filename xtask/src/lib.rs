@@ -12,11 +12,15 @@
 //! }
 //! ```
 //!
+//! [`Ptx`] gives a build script the PTX of its kernels, with no manifest.
+//!
 //! Another repository's `xtask` is the whole command, from a `main` that calls `cli::main`.
 
 mod api;
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "cli")]
+mod editing;
 #[cfg(feature = "cli")]
 mod init;
 #[cfg(feature = "cli")]
@@ -24,9 +28,11 @@ mod matrix;
 #[cfg(feature = "cli")]
 mod repro;
 #[cfg(feature = "cli")]
+mod shipment;
+#[cfg(feature = "cli")]
 mod testing;
 
 pub use gpukiln_base::{Error, ErrorKind, Result};
 pub use gpukiln_compilers::Profile;
 
-pub use self::api::{Artifacts, Build, Tools};
+pub use self::api::{Artifacts, Build, Ptx, Tools};

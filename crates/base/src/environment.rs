@@ -55,6 +55,11 @@ impl Env {
         self.secrets.keys().for_each(|name| unsafe { std::env::remove_var(name) });
     }
 
+    /// For a child that is gpukiln itself.
+    pub fn secrets(&self) -> &Variables {
+        &self.secrets
+    }
+
     /// Like [`Self::get`], for a variable that may hold a secret.
     pub fn get_secret(&self, name: &str) -> Option<&str> {
         let secret = self.secrets.get(name).map(String::as_str);

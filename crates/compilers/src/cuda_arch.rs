@@ -31,6 +31,15 @@ impl CudaArch {
         format!("{}{}", self.number, self.suffix.map(String::from).unwrap_or_default())
     }
 
+    /// Whether a GPU of the architecture `sm` runs this one's machine code, or else its PTX.
+    pub fn serves(&self, sm: u32, as_ptx: bool) -> bool {
+        let is_kin = self.number / 10 == sm / 10;
+        match self.suffix {
+            Some('a') => self.number == sm,
+            suffix => self.number <= sm && (is_kin || as_ptx && suffix.is_none()),
+        }
+    }
+
     /// Whether a build for `all`, which are sorted, has its PTX. Later GPUs cannot use that of `90a`
     /// or `100f`, so the newest plain architecture before such a one keeps its own.
     pub fn has_ptx(&self, all: &[Self]) -> bool {

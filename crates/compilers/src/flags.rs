@@ -68,6 +68,9 @@ serde_as_text!(Define);
 /// How to compile. Sets are only ever added together, so adding one flag never drops another.
 #[derive(Clone, Debug, Default)]
 pub struct Flags {
+    /// These two take the place of the profile's.
+    pub opt_level: Option<u64>,
+    pub debug: Option<bool>,
     pub defines: IndexSet<Define>,
     pub includes: IndexSet<Utf8PathBuf>,
     /// Searched after `includes`, and quiet about warnings.
@@ -90,8 +93,14 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// Adds `other`, whose PIC and standards win where it sets them.
+    pub fn has_debug_information(&self, profile: Profile) -> bool {
+        self.debug.unwrap_or(profile == Profile::Debug)
+    }
+
+    /// Adds `other`, whose single settings win where it has them.
     pub fn add(&mut self, other: &Self) {
+        self.opt_level = other.opt_level.or(self.opt_level);
+        self.debug = other.debug.or(self.debug);
         self.defines.extend(other.defines.iter().cloned());
         self.includes.extend(other.includes.iter().cloned());
         self.system_includes.extend(other.system_includes.iter().cloned());

@@ -19,12 +19,25 @@ pub fn operand(path: &Utf8Path) -> String {
     if path.as_str().starts_with(['-', '@']) { format!("./{path}") } else { path.to_string() }
 }
 
+/// How much to optimise and to record, in words that every compiler takes.
+pub fn for_profile(flags: &Flags, profile: Profile) -> Vec<String> {
+    let is_release = profile == Profile::Release;
+    let level = flags.opt_level.unwrap_or(if is_release { 3 } else { 0 });
+    let mut args = vec![format!("-O{level}")];
+    args.extend(is_release.then(|| "-DNDEBUG".into()));
+    args.extend(flags.has_debug_information(profile).then(|| "-g".into()));
+    args
+}
+
+/// What nvcc needs besides, to record the lines of device code. It warns that `-G` overrides that.
+pub fn line_information(flags: &Flags, profile: Profile) -> Option<String> {
+    let has_more = flags.cuda.iter().any(|flag| flag == "-G" || flag == "--device-debug");
+    (flags.has_debug_information(profile) && !has_more).then(|| "-lineinfo".into())
+}
+
 /// For GCC or Clang.
 pub fn for_compiler(flags: &Flags, language: Language, profile: Profile) -> Vec<String> {
-    let mut args = match profile {
-        Profile::Release => words(["-O3", "-DNDEBUG"]),
-        Profile::Debug => words(["-O0", "-g"]),
-    };
+    let mut args = for_profile(flags, profile);
     let standard = if language == Language::C { flags.c_standard } else { flags.cxx_standard };
     args.extend(standard.map(|standard| format!("-std={standard}")));
     args.extend(preprocessor(flags).into_iter().flatten());
@@ -40,16 +53,8 @@ pub fn for_nvcc(
     host_args: &[String],
 ) -> Vec<String> {
     let mut args = words(["-ccbin", host_compiler.as_str()]);
-    args.extend(match profile {
-        Profile::Release => words(["-O3", "-DNDEBUG"]),
-        // nvcc warns that `-G` overrides `-lineinfo`.
-        Profile::Debug
-            if flags.cuda.iter().any(|flag| flag == "-G" || flag == "--device-debug") =>
-        {
-            words(["-O0", "-g"])
-        }
-        Profile::Debug => words(["-O0", "-g", "-lineinfo"]),
-    });
+    args.extend(for_profile(flags, profile));
+    args.extend(line_information(flags, profile));
     let mut host = host_args.to_vec();
     if let Some(standard) = flags.cxx_standard {
         let year = standard.year.max(flags.nvcc_standard.map_or(0, |least| least.year));

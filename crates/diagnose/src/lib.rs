@@ -2,5 +2,6 @@
 
 pub mod doctor;
 pub mod explain;
+pub mod inspect;
 mod linux_only;
 pub mod needs;

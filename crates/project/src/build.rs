@@ -10,9 +10,10 @@ use gpukiln_toolchains::{Facts, Providers, Setup};
 use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
 
-use crate::install::{self, Contents, Record};
+use crate::install::{self, Contents, Extent, Record};
 use crate::loading::stand_ins;
-use crate::plan::{self, Plan, PlannedStep};
+use crate::parts::Part;
+use crate::plan::{self, Goal, Plan, PlannedStep, Test};
 use crate::session::Session;
 use crate::{ctest, export, universal};
 
@@ -20,8 +21,7 @@ use crate::{ctest, export, universal};
 pub struct Options {
     /// Absolute. The default is `out` in the session's folder.
     pub out: Option<Utf8PathBuf>,
-    /// Build the tests as well.
-    pub tests: bool,
+    pub goal: Goal,
 }
 
 pub struct Build {
@@ -32,6 +32,8 @@ pub struct Build {
     pub report: Report,
     /// Absolute.
     pub out: Utf8PathBuf,
+    /// What this build has put there.
+    pub contents: Contents,
     pub record: Record,
     /// Keeps other builds out of the folder while its programs are in use.
     pub ledger: Ledger,
@@ -42,23 +44,22 @@ pub fn build(session: &Session<'_>, runner: &Runner, options: &Options) -> Resul
     let out = files::real_path(
         &project.root.join(options.out.clone().unwrap_or_else(|| dir.join("out"))),
     );
-    let mut made = make(session, runner, options.tests, &out)?;
+    let mut made = make(session, runner, &options.goal, &out)?;
     if let Some(twin) = session.twin() {
-        made.join(session, runner, twin.facts(), make(twin, runner, options.tests, &out)?)?;
+        made.join(session, runner, twin.facts(), make(twin, runner, &options.goal, &out)?)?;
     }
     let Made { plan, steps, report, mut contents, ledger } = made;
-    export::add_consumer_files(
-        &project.manifest,
-        session.setup(),
-        session.parts(),
-        &plan,
-        &mut contents,
-    );
+    let extent = if options.goal.is_partial() { Extent::Some } else { Extent::Whole };
+    if extent == Extent::Whole {
+        let (setup, parts) = (session.setup(), session.parts());
+        export::add_consumer_files(&project.manifest, setup, parts, &plan, &mut contents);
+    }
+    install::note_bulk(session.context(), session.setup(), &contents, &out);
     let about =
         Record::new(&project.manifest, session.setup(), &built_archs(session), session.prefixes());
-    let record = install::install(&project.root, dir, about, &contents, &out, &ledger)?;
+    let record = install::install(&project.root, dir, about, &contents, extent, &out, &ledger)?;
     ledger.save()?;
-    Ok(Build { plan, steps, report, out, record, ledger })
+    Ok(Build { plan, steps, report, out, contents, record, ledger })
 }
 
 /// Those that were asked for, unless a part has overruled them.
@@ -85,10 +86,12 @@ struct Made {
     ledger: Ledger,
 }
 
-fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> Result<Made> {
+fn make(session: &Session<'_>, runner: &Runner, goal: &Goal, out: &Utf8Path) -> Result<Made> {
     let (context, project, setup) = (session.context(), session.project(), session.setup());
     let observer = &*context.observer;
     let mut plan = plan::plan(session)?;
+    let all_tests = plan.tests.clone();
+    plan.narrow(session, goal)?;
     let hidden = vec![out.to_owned(), project.root.join("target")];
     let ledger = Ledger::open(&plan.roots, &context.probes, hidden, observer)?;
     remove_strays(&plan, &ledger)?;
@@ -102,7 +105,9 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
     export::refresh_compile_commands(setup, &plan, &plan.steps)?;
     // Only once CMake has run are the compiles of a part known.
     let all_steps = if session.parts().is_empty() { vec![] } else { plan.steps.clone() };
-    let steps = runnable(plan.take_steps(tests)?);
+    let steps = runnable(plan.take_steps(goal.has_tests())?);
+    let is_built = |part: &&Part| steps.iter().any(|step| step.outputs.contains(&part.stamp()));
+    let parts = Vec::from_iter(session.parts().iter().filter(is_built));
     let roots = &plan.roots;
     let steps = split_device_code(session, roots, steps)?;
     let job = Job { steps: &steps, roots, habits: &HABITS, ledger: &ledger, observer };
@@ -110,17 +115,22 @@ fn make(session: &Session<'_>, runner: &Runner, tests: bool, out: &Utf8Path) -> 
         let log = roots.shorten_paths(error.log()).into_owned();
         Providers::advise(&project.recipes, error.with_log(log))
     })?;
-    if tests {
-        plan.tests.extend(ctest::tests(&project.root, &setup.toolchain, &plan.suites)?);
+    if goal.has_tests() {
+        let of_parts = ctest::tests(&project.root, &setup.toolchain, &plan.suites)?;
+        plan.tests = [all_tests, of_parts].concat();
     }
-    for part in session.parts() {
+    if let Goal::Tests(filters) = goal {
+        Test::check_filters(&plan.tests, filters)?;
+        plan.tests.retain(|test| test.is_chosen_by(filters));
+    }
+    for part in &parts {
         part.warn_of_placeholder(&project.root, observer);
         part.warn_of_other_archs(&project.root, &setup.archs, observer);
     }
     if !session.parts().is_empty() {
         export::refresh_compile_commands(setup, &plan, &all_steps)?;
     }
-    install::add_parts(session.parts(), &mut plan);
+    install::add_parts(&parts, &mut plan);
     let mut contents = plan.installs.clone();
     install::add_runtime(context, setup, &plan, &mut contents)?;
     if setup.facts.platform.os == Os::Linux {

@@ -21,7 +21,7 @@ pub use self::clean::clean;
 pub use self::loading::Dynamic;
 pub use self::parts::{Part, link_launcher};
 pub use self::plan::{
-    Content, Library, Plan, PlannedStep, StepKind, Test, library_path, plan, plan_steps,
+    Content, Goal, Library, Plan, PlannedStep, StepKind, Test, library_path, plan, plan_steps,
 };
 pub use self::project::{OUTPUT_DIR, Project};
 pub use self::rehearsal::{Compile, Rehearsal, rehearse};

@@ -56,13 +56,20 @@ impl Project {
     }
 
     pub fn load(path: &Utf8Path) -> Result<Self> {
+        Self::at(path, Document::read(path, path.file_name().unwrap_or(FILE_NAME))?.parse()?)
+    }
+
+    /// As if the file at `path` said this.
+    pub fn at(path: &Utf8Path, manifest: Manifest) -> Result<Self> {
         let root = files::real_path(path.parent().unwrap_or(path));
-        let manifest: Manifest =
-            Document::read(path, path.file_name().unwrap_or(FILE_NAME))?.parse()?;
         let recipes = Recipes::of_project(&root);
         let features = Some(manifest.feature_names().map(str::to_owned).collect());
         manifest.validate(
-            &Vocabulary { features, ..recipes.vocabulary(&manifest) },
+            &Vocabulary {
+                features,
+                profiles: Some(manifest.profile_names()),
+                ..recipes.vocabulary(&manifest)
+            },
             &recipes.names(Shelf::Dependencies),
         )?;
         Ok(Self {

@@ -3,7 +3,6 @@
 use std::fmt;
 
 use gpukiln_base::{Arch, Located, Os, Requirement, Result, Text, suggest};
-use gpukiln_compilers::Profile;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 
 use crate::device::CudaCompiler;
@@ -63,8 +62,8 @@ tests! {
     "source" => Source(Source),
     /// There is a CUDA toolkit, and this compiles for it.
     "cuda-compiler" => CudaCompiler(CudaCompiler),
-    /// The build has this profile.
-    "profile" => Profile(Profile),
+    /// The build has this profile, or one that inherits from it.
+    "profile" => Profile(Text),
     /// The target is one of these.
     "target" => Target(Vec<Text>),
     /// All of these features are on.
@@ -83,6 +82,8 @@ tests! {
 pub struct Vocabulary {
     /// `None` in a recipe, which serves many projects and so may name any feature.
     pub features: Option<Vec<String>>,
+    /// The same for profiles.
+    pub profiles: Option<Vec<String>>,
     pub dependencies: Vec<String>,
     pub targets: Vec<String>,
 }
@@ -96,7 +97,7 @@ impl Test {
             Self::Cross(is_cross) => (facts.platform != facts.host) == *is_cross,
             Self::Source(source) => facts.source == *source,
             Self::CudaCompiler(it) => facts.cuda().is_some() && facts.cuda_compiler == *it,
-            Self::Profile(profile) => facts.profile == *profile,
+            Self::Profile(profile) => facts.profile.names.contains(profile),
             Self::Target(any) => any.iter().any(|target| facts.is_target(target)),
             Self::Features(all) => all.iter().all(|feature| facts.features.contains(&**feature)),
             Self::Has(all) => all.iter().all(|name| facts.version(name).is_some()),
@@ -168,6 +169,11 @@ impl Condition {
             match (test, &known.features) {
                 (Test::Features(names), Some(features)) => {
                     among(names, "feature", features.iter().map(String::as_str).collect())?;
+                }
+                (Test::Profile(name), _) => {
+                    if let Some(known) = known.profiles.as_ref().filter(|it| !it.contains(name)) {
+                        return Err(name.unknown("profile", known));
+                    }
                 }
                 (Test::Target(names), _) => {
                     among(names, "target", known.targets.iter().map(String::as_str).collect())?;
@@ -302,7 +308,7 @@ mod tests {
             noise in "[]\\[{}=,.'\" a1é]{1,3}",
         ) {
             text.insert_str(at.index(text.len()), &noise);
-            let known = Vocabulary { features: None, dependencies: vec![], targets: vec![] };
+            let known = Vocabulary { features: None, profiles: None, dependencies: vec![], targets: vec![] };
             let read = Document::new("test", &format!("all = {text}")).parse::<Condition>();
             if let Err(error) = read.and_then(|condition| condition.validate(&known)) {
                 prop_assert!(error.to_string().contains("--> test:1:"), "{error}");

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpukiln_base::{Platform, Version, words};
-use gpukiln_compilers::Profile;
 
 use crate::device::CudaCompiler;
+use crate::tuning::Tuning;
 
 words!(Family { Gcc = "gcc", Clang = "clang", AppleClang = "apple-clang" });
 
@@ -38,7 +38,7 @@ pub struct Facts {
     pub source: Source,
     pub family: Family,
     pub cuda_compiler: CudaCompiler,
-    pub profile: Profile,
+    pub profile: Tuning,
     pub features: BTreeSet<String>,
     /// By the name that a condition uses: the compiler's family, `cuda`, `glibc`, `macos` (the
     /// deployment target), `cmake`, and each dependency in use. What is absent has no entry.
@@ -83,7 +83,7 @@ impl Facts {
             source: Source::System,
             family: versions.iter().find_map(|(name, _)| name.parse().ok()).unwrap_or(Family::Gcc),
             cuda_compiler: CudaCompiler::Nvcc,
-            profile: Profile::Release,
+            profile: Tuning::default(),
             features: BTreeSet::new(),
             versions: versions
                 .iter()

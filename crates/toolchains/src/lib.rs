@@ -15,6 +15,7 @@ mod recipes;
 mod scope;
 mod setup;
 mod toolchain;
+mod tuning;
 
 pub use self::condition::{Condition, TOOLS, Vocabulary};
 pub use self::deps::{
@@ -23,7 +24,9 @@ pub use self::deps::{
 };
 pub use self::facts::{Facts, Family, Source};
 pub use self::layer::{Conditional, Layer};
-pub use self::packages::{Entry, Installed, LockFile, Package, PackageSet, Prefix, Role, Store};
+pub use self::packages::{
+    Entry, Installed, Licence, LockFile, Package, PackageSet, Prefix, Role, Store,
+};
 pub use self::recipes::{
     CompilerRules, CudaKeys, DependencyRecipe, Recipes, Shelf, Target, ToolPaths, ToolchainRecipe,
     platform_of,
@@ -31,3 +34,4 @@ pub use self::recipes::{
 pub use self::scope::Scope;
 pub use self::setup::Setup;
 pub use self::toolchain::{Cuda, Hip, Toolchain, Workshop, native_archs, package_sets, users_sdk};
+pub use self::tuning::Tuning;

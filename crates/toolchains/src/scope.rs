@@ -18,7 +18,7 @@ impl Scope {
     /// The target, its platform, and the version of everything that has one.
     pub fn of(facts: &Facts) -> Self {
         let mut scope = Self::default();
-        scope.set("target", &facts.target).set("profile", facts.profile);
+        scope.set("target", &facts.target).set("profile", &facts.profile);
         scope.set("os", facts.platform.os).set("arch", facts.platform.arch);
         scope.set("subdir", facts.platform.subdir()).set("host.subdir", facts.host.subdir());
         let is_intel = facts.platform.arch == Arch::X86_64;

@@ -63,6 +63,7 @@ impl Setup {
                 ..Flags::default()
             });
         }
+        flags.add(&self.facts.profile.flags);
         flags
     }
 
@@ -73,6 +74,7 @@ impl Setup {
             flags.extend_from_slice(&remedy.ldflags);
             flags.extend(remedy.libs.iter().map(|name| format!("-l{name}")));
         }
+        flags.extend_from_slice(&self.facts.profile.link_flags);
         flags
     }
 

@@ -53,9 +53,9 @@ impl Artifacts {
             .filter_map(|file| file.parent())
             .filter(|dir| dir.starts_with(root) && !own.starts_with(dir));
         let settings = ["gpukiln.lock", "toolchains", "recipes"].map(|name| root.join(name));
-        let more: Vec<Utf8PathBuf> =
-            folders.map(Utf8Path::to_owned).chain(settings).filter(|path| path.exists()).collect();
-        watched.extend(more.into_iter().chain([session.project().manifest_path.clone()]));
+        let more = folders.map(Utf8Path::to_owned).chain(settings);
+        let more = more.chain([session.project().manifest_path.clone()]);
+        watched.extend(Vec::from_iter(more.filter(|path| path.exists())));
         let warnings = std::mem::take(&mut *warnings.0.lock().unwrap());
         Self {
             out: build.out,
@@ -90,6 +90,11 @@ impl Artifacts {
         };
         let own = own.map(|name| Link::File(self.out.join("lib").join(name)));
         lines.extend(own.iter().chain(links).flat_map(|link| self.link_lines(link)));
+        Ok(self.with_reruns(lines))
+    }
+
+    /// These instructions, those that say when to run again, and the warnings.
+    pub(super) fn with_reruns(&self, mut lines: Vec<String>) -> String {
         lines.extend(self.watched.iter().map(|path| format!("rerun-if-changed={path}")));
         lines.extend(VARIABLES.iter().map(|name| format!("rerun-if-env-changed={name}")));
         lines.extend(
@@ -99,11 +104,11 @@ impl Artifacts {
                 .map(|line| format!("warning={line}")),
         );
         // A line break would let a file's name start an instruction of its own.
-        Ok(lines
+        lines
             .iter()
             .filter(|line| !line.contains('\n'))
             .map(|line| format!("cargo:{line}\n"))
-            .collect())
+            .collect()
     }
 
     fn link_lines(&self, link: &Link) -> Vec<String> {

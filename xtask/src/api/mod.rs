@@ -1,6 +1,7 @@
 //! gpukiln for build scripts.
 
 mod cargo;
+mod ptx;
 mod tools;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use gpukiln_project::{Options, Project, Provision, Selection, Session, build};
 use gpukiln_toolchains::platform_of;
 
 pub use self::cargo::Artifacts;
+pub use self::ptx::Ptx;
 pub use self::tools::Tools;
 
 /// A build of one manifest. Whatever is not set follows cargo's `TARGET`, `PROFILE`, `OUT_DIR` and
@@ -81,16 +83,7 @@ impl Build {
     /// Installs the toolchain if need be, and builds the project.
     pub fn build(&self) -> Result<Artifacts> {
         let warnings = Arc::new(cargo::Warnings::default());
-        self.with_session(warnings.clone(), false, |session| {
-            let env = &session.context().env;
-            let runner = Runner::new(
-                session.context(),
-                env.get("NUM_JOBS").and_then(|jobs| jobs.parse().ok()),
-                Caching::Local,
-            )?;
-            let build = build(session, &runner, &Options::default())?;
-            Ok(Artifacts::new(session, build, &warnings))
-        })
+        self.with_session(warnings.clone(), false, |session| run(session, &warnings))
     }
 
     /// Installs the toolchain if need be, and builds nothing: for sources that the script compiles
@@ -105,11 +98,7 @@ impl Build {
         is_for_other_builds: bool,
         work: impl FnOnce(&Session<'_>) -> Result<T>,
     ) -> Result<T> {
-        let env = Env::capture()?;
-        let context = Context {
-            offline: env.get("CARGO_NET_OFFLINE") == Some("true"),
-            ..Context::new(env, observer)?
-        };
+        let context = context(observer)?;
         let env = &context.env;
         let project = Project::load(&env.absolute(files::utf8(self.manifest.clone())?))?;
         let platform = env
@@ -128,9 +117,10 @@ impl Build {
         let below_project = |dir: Utf8PathBuf| {
             dir.strip_prefix(&project.root).map_or_else(|_| dir.clone(), Into::into)
         };
+        let profile = self.profile.or_else(|| env.get("PROFILE")?.parse().ok());
         let selection = Selection {
             target: target.map(|name| Text::nowhere(name.to_owned())),
-            profile: self.profile.or_else(|| env.get("PROFILE")?.parse().ok()).unwrap_or_default(),
+            profile: profile.map(|it| Text::nowhere(it.to_string())),
             features: self.features.iter().cloned().map(Text::nowhere).collect(),
             no_default_features: !self.default_features,
             cuda_archs: self
@@ -155,6 +145,21 @@ impl Build {
         }
         work(&Session::for_target(&context, &project, target, &selection, Provision::Install)?)
     }
+}
+
+fn context(observer: Arc<dyn Observer>) -> Result<Context> {
+    let env = Env::capture()?;
+    Ok(Context {
+        offline: env.get("CARGO_NET_OFFLINE") == Some("true"),
+        ..Context::new(env, observer)?
+    })
+}
+
+/// Builds, with as many jobs as cargo has.
+fn run(session: &Session<'_>, warnings: &cargo::Warnings) -> Result<Artifacts> {
+    let jobs = session.context().env.get("NUM_JOBS").and_then(|jobs| jobs.parse().ok());
+    let runner = Runner::new(session.context(), jobs, Caching::Local)?;
+    Ok(Artifacts::new(session, build(session, &runner, &Options::default())?, warnings))
 }
 
 /// `None` leaves it to the project.

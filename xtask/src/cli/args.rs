@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use clap::builder::FalseyValueParser;
 use gpukiln_base::Text;
 use gpukiln_compilers::nvcc::Shortcuts;
-use gpukiln_compilers::{ArchChoice, HipArch, Profile};
+use gpukiln_compilers::{ArchChoice, HipArch};
 use gpukiln_engine::Farming;
 use gpukiln_project::Selection;
 
@@ -19,9 +19,9 @@ pub struct Shared {
     #[arg(long, global = true, value_name = "NAME")]
     pub target: Option<String>,
 
-    /// `release` (the default) or `debug`
-    #[arg(long, global = true)]
-    pub profile: Option<Profile>,
+    /// `release` (the default), `debug`, `profiling`, `device-debug`, or one of the manifest's
+    #[arg(long, global = true, value_name = "NAME")]
+    pub profile: Option<String>,
 
     /// Features to turn on, with commas between them
     #[arg(long, short = 'F', global = true, value_delimiter = ',')]
@@ -106,7 +106,7 @@ impl Shared {
         let features = self.features.iter().flat_map(|list| list.split_whitespace());
         Selection {
             target: self.target.clone().map(Text::nowhere),
-            profile: self.profile.unwrap_or_default(),
+            profile: self.profile.clone().map(Text::nowhere),
             features: features.map(|name| Text::nowhere(name.to_owned())).collect(),
             no_default_features: self.no_default_features,
             cuda_archs: self.cuda_archs.clone(),

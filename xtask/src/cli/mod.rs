@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod rounds;
 mod serving;
 mod tee;
 mod terminal;
@@ -27,9 +28,11 @@ const EXAMPLES: &str = "\
 Examples:
   gpukiln build                         install the locked toolchain, and build
   gpukiln test --features mpi           build, then run the tests
+  gpukiln run demo --watch -- 1024      build and run, and again after every edit
   gpukiln build --target mac-clang      macOS libraries, on a Mac or from Linux
   gpukiln build --cuda-archs 86 -v      one GPU architecture; say why each step ran
   gpukiln wheel --python .venv          a Python extension, with the CUDA of its torch
+  gpukiln inspect libdemo.so            its kernels, and the GPUs and drivers that run it
   make 2>&1 | gpukiln explain           the cause and the fix for any failed build";
 
 /// Builds CUDA, OpenCL, C and C++ code reproducibly, with toolchains that it installs and locks.
@@ -49,6 +52,21 @@ enum Command {
 
     /// Build the project and run its tests
     Test(commands::test::Args),
+
+    /// Build one program and run it
+    Run(commands::run::Args),
+
+    /// Add dependencies to the manifest and the lock
+    Add(commands::add::Args),
+
+    /// Take dependencies out of the manifest and the lock
+    Remove(commands::remove::Args),
+
+    /// Say what a library, program, object or wheel holds, and what it needs to run
+    Inspect(commands::inspect::Args),
+
+    /// Build, and write the install tree as an archive with checksums and licences
+    Package(commands::package::Args),
 
     /// Install a target's toolchain and dependencies
     Setup,
@@ -226,8 +244,20 @@ fn arguments() -> Vec<OsString> {
 
 fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
     match command {
+        Command::Build(commands::build::Args { common, .. })
+        | Command::Test(commands::test::Args { common, .. })
+        | Command::Run(commands::run::Args { common, .. })
+            if common.watch =>
+        {
+            rounds::repeat(app)
+        }
         Command::Build(args) => commands::build::run(app, &args),
         Command::Test(args) => commands::test::run(app, &args),
+        Command::Run(args) => commands::run::run(app, &args),
+        Command::Add(args) => commands::add::run(app, &args),
+        Command::Remove(args) => commands::remove::run(app, &args),
+        Command::Inspect(args) => commands::inspect::run(app, &args),
+        Command::Package(args) => commands::package::run(app, &args),
         Command::Setup => commands::setup::run(app),
         Command::Lock(args) => commands::lock::run(app, &args),
         Command::Targets => commands::targets::run(app),

@@ -1,40 +1,46 @@
 //! The text of a manifest that builds a folder's CMake project.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::Pattern;
 use gpukiln_compilers::Language;
 use gpukiln_project::manifest::FILE_NAME;
 use gpukiln_toolchains::CUDA_RUNTIME;
 use regex::Regex;
 
-use super::Outcome;
 use super::for_sources::{dependencies, found, heading, list};
 use super::layout::library_name;
-use super::survey::{SIGNS, Survey};
+use super::omissions::Omissions;
+use super::survey::{SIGNS, Survey, regex};
+use super::{Outcome, cmake_needs};
 
-pub fn describe(root: &Utf8Path, survey: &Survey, name: String) -> Outcome {
-    let regex = |pattern| Regex::new(pattern).expect("the pattern is fixed");
+pub fn describe(
+    root: &Utf8Path,
+    survey: &Survey,
+    name: String,
+    mut omissions: Omissions,
+) -> Outcome {
     let comment = regex("#.*");
     let read = |path: &Utf8Path| {
         let bytes = fs::read(root.join(path)).unwrap_or_default();
         comment.replace_all(&gpukiln_base::text::decode(&bytes), "").into_owned()
     };
     let top = read("CMakeLists.txt".as_ref());
-    let lists =
-        Pattern::new(root, "**/CMakeLists.txt").map(|it| it.files(root)).unwrap_or_default();
-    let all: String = lists.iter().map(|path| read(path)).collect();
-
-    // What only the sources mention may be for an option that is off, or be vendored.
-    let names = regex(r"(?i:\bfind_package)\s*\(\s*(\w+)|\b(CUDA::\w+)");
-    let names = names.captures_iter(&all).filter_map(|found| found.get(1).or(found.get(2)));
-    let asked =
-        names.filter_map(|it| SIGNS.cmake_names.get(it.as_str().trim_end_matches("_static")));
-    let mut uses = dependencies(&survey.files.values().collect::<Vec<_>>());
-    uses.retain(|name| name.starts_with("cu") && name != CUDA_RUNTIME && all.contains(name));
-    uses.extend(asked.cloned());
+    let find = |pattern| Pattern::new(root, pattern).map(|it| it.files(root)).unwrap_or_default();
+    let mut lists = BTreeMap::from_iter(
+        find("**/CMakeLists.txt").into_iter().map(|it| (it.clone(), read(&it))),
+    );
+    let all = String::from_iter(lists.values().map(String::as_str));
+    let included = regex(r"(?i)\binclude\s*\(\s*\S*?([\w-]+)(?:\.cmake)?[\s)\x22]");
+    let included =
+        BTreeSet::from_iter(included.captures_iter(&all).map(|it| it.extract::<1>().1[0]));
+    let modules = find("**/*.cmake")
+        .into_iter()
+        .filter(|it| it.file_stem().is_some_and(|it| included.contains(it)));
+    lists.extend(modules.map(|it| (it.clone(), read(&it))));
+    let uses = choose_uses(survey, &lists, &mut omissions);
 
     let version = regex(r"(?i)\bproject\s*\([^)]*\bVERSION\s+(\d[\d.]*)");
     let version = version.captures(&top).map_or("0.1.0".to_owned(), |found| found[1].to_owned());
@@ -56,15 +62,51 @@ pub fn describe(root: &Utf8Path, survey: &Survey, name: String) -> Outcome {
         list => Some(format!("these CMake options are off until the manifest sets them: {list}")),
     };
 
+    let notes = note.into_iter().chain(omissions.notes(&uses)).collect();
     let found = found(survey, uses.into_iter().chain(["cmake".to_owned()]).collect());
-    Outcome { name, files: vec![(FILE_NAME.into(), text)], found, notes: Vec::from_iter(note) }
+    Outcome { name, files: vec![(FILE_NAME.into(), text)], found, notes }
+}
+
+/// The dependencies that the project cannot do without, and that have recipes.
+fn choose_uses(
+    survey: &Survey,
+    lists: &BTreeMap<Utf8PathBuf, String>,
+    omissions: &mut Omissions,
+) -> BTreeSet<String> {
+    let included = dependencies(&Vec::from_iter(survey.files.values()));
+    let (mut uses, mut asked) = (BTreeSet::new(), BTreeSet::new());
+    for need in
+        cmake_needs::needs(lists).into_iter().filter(|it| !SIGNS.cmake_own.contains(&it.name))
+    {
+        let library = || survey.providers.of_library(need.name.trim_start_matches("CUDA::"));
+        let recipe = SIGNS.cmake_names.get(&need.name).cloned().or_else(library);
+        // A component, as in `boost:thread`, is named under [dependencies].
+        let recipe = recipe.and_then(|it| it.split(':').next().map(String::from));
+        match &recipe {
+            Some(name) if need.is_required => _ = uses.insert(name.clone()),
+            // The search may fail, but then a source does.
+            Some(name) if !need.is_switched_off && survey.always_includes(name) => {
+                _ = uses.insert(name.clone())
+            }
+            Some(name) => omissions.add_optional(name),
+            None if need.is_required => omissions.add_package(&need.name),
+            None => omissions.add_optional(&need.name),
+        }
+        asked.extend(recipe);
+    }
+    // What only the sources mention may be for an option that is off, or be vendored.
+    for name in included.difference(&asked).filter(|name| *name != CUDA_RUNTIME) {
+        match name.starts_with("cu") && lists.values().any(|text| text.contains(name)) {
+            true => _ = uses.insert(name.clone()),
+            false => omissions.add_optional(name),
+        }
+    }
+    uses
 }
 
 /// The options that turn on GPU or parallel code, where that is not the default.
 fn options_that_are_off(lists: &str) -> BTreeSet<&str> {
-    let option = Regex::new(r#"(?i)\boption\s*\(\s*(\w+)\s+"[^"]*"\s*(?:OFF|FALSE|NO|0)?\s*\)"#)
-        .expect("the pattern is fixed");
-    let names = option.captures_iter(lists).map(|found| found.extract::<1>().1[0]);
+    let names = cmake_needs::options_that_are_off(lists).into_iter();
     let is_of_interest = |name: &&str| {
         let last = name.rsplit('_').next().unwrap_or(name);
         SIGNS.cmake_options.iter().any(|word| word.eq_ignore_ascii_case(last))

@@ -10,13 +10,14 @@ use gpukiln_toolchains::{CUDA_RUNTIME, HIP_RUNTIME};
 
 use super::Outcome;
 use super::layout::{Layout, Product};
+use super::omissions::Omissions;
 use super::survey::{File, Survey};
 
 const CXX20_HEADERS: &[&str] =
     &["bit", "compare", "concepts", "format", "numbers", "ranges", "span"];
 const MATH_HEADERS: &[&str] = &["math.h", "complex.h", "tgmath.h"];
 
-pub fn describe(survey: &Survey, name: String) -> Outcome {
+pub fn describe(survey: &Survey, name: String, mut omissions: Omissions) -> Outcome {
     let layout = Layout::of(survey, &name);
     let library = layout.products.first().filter(|product| product.kind == Kind::Lib);
     let mut notes = Vec::new();
@@ -42,6 +43,9 @@ pub fn describe(survey: &Survey, name: String) -> Outcome {
             "left out {count} of the tests and examples, such as {first}: no `main` is beside them"
         ));
     }
+    omissions.add_headers(&used);
+    used.iter().flat_map(|file| &file.optional).for_each(|name| omissions.add_optional(name));
+    notes.extend(omissions.notes(&dependencies(&used)));
     Outcome {
         name,
         files: vec![(FILE_NAME.into(), text)],

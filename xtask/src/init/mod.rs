@@ -1,8 +1,11 @@
 //! Writes a first manifest: for the sources that a folder holds, or with a small new project.
 
+mod cmake_needs;
 mod for_cmake;
 mod for_sources;
 mod layout;
+mod omissions;
+mod preprocessor;
 mod survey;
 
 use std::fs::File;
@@ -12,7 +15,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, IoContext, Os, Result, Text, files};
 use gpukiln_foreign::python::SourceTree;
 use gpukiln_project::manifest::FILE_NAME;
+use gpukiln_toolchains::Recipes;
 
+use self::omissions::Omissions;
 use self::survey::Survey;
 
 const PYTHON_NOTES: [&str; 3] = [
@@ -63,11 +68,14 @@ pub fn init(root: &Utf8Path, options: &Options<'_>) -> Result<Outcome> {
         return Ok(Outcome { name, files: vec![], found: vec!["python".into()], notes });
     }
     let survey = options.template.is_none().then(|| Survey::of(root)).transpose()?;
+    let omissions = Omissions::new(&Recipes::of_project(root))?;
     let outcome = match survey {
         Some(survey) if survey.has_cmake && !options.no_cmake => {
-            for_cmake::describe(root, &survey, name)
+            for_cmake::describe(root, &survey, name, omissions)
         }
-        Some(survey) if survey.sources().next().is_some() => for_sources::describe(&survey, name),
+        Some(survey) if survey.sources().next().is_some() => {
+            for_sources::describe(&survey, name, omissions)
+        }
         Some(survey) if survey.kernels().next().is_some() => {
             return Err(Error::invalid(format!(
                 "{root} has OpenCL kernels, but no source that runs them"

@@ -12,6 +12,8 @@ use regex::Regex;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
+use super::preprocessor;
+
 /// A folder that holds one of these is some build's output, or a project of its own.
 const NOT_OURS: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "gpukiln.toml"];
 
@@ -21,6 +23,9 @@ const KERNEL_WORDS: &[&str] = &["__global__", "<<<", "hipLaunchKernelGGL"];
 #[serde(rename_all = "kebab-case")]
 pub struct Signs {
     system_headers: Vec<String>,
+    system_folders: Vec<String>,
+    pub in_the_toolchain: Vec<String>,
+    pub cmake_own: Vec<String>,
     test_frameworks: Vec<String>,
     boost_components: Vec<String>,
     pub cmake_options: Vec<String>,
@@ -34,6 +39,7 @@ pub struct Survey {
     /// Sources, headers and kernels, by their path from the folder.
     pub files: BTreeMap<Utf8PathBuf, File>,
     pub has_cmake: bool,
+    pub providers: Providers,
     /// Files that another includes, and that are not compiled by themselves whatever their names.
     included: BTreeSet<Utf8PathBuf>,
 }
@@ -53,6 +59,10 @@ pub struct File {
     /// The other headers that it includes, as written.
     pub foreign: Vec<String>,
     pub dependencies: BTreeSet<String>,
+    /// Those that it includes only under a switch that nothing turns on.
+    pub optional: BTreeSet<String>,
+    /// The headers that no recipe has, each with whether it is under such a switch.
+    pub unsupplied: Vec<(String, bool)>,
 }
 
 impl File {
@@ -61,7 +71,7 @@ impl File {
     }
 }
 
-fn regex(pattern: &str) -> Regex {
+pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is fixed")
 }
 
@@ -74,7 +84,6 @@ impl Survey {
         }
         let providers = Providers::new(&Recipes::of_project(root))?;
         let comment = regex(r#"(?s)/\*.*?\*/|//[^\n]*|("(?:[^"\\\n]|\\.)*")"#);
-        let include = regex(r#"(?m)^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)"#);
         let main = regex(r"(?m)(?:^|[;}])[ \t]*(?:(?:int|void|auto)\s+)?main\s*\([^;{]*\{");
         let pragma = regex(r"(?m)^[ \t]*#[ \t]*pragma[ \t]+omp\b");
         let device = regex(
@@ -82,22 +91,28 @@ impl Survey {
         );
 
         let mut files = BTreeMap::<Utf8PathBuf, File>::new();
-        for path in &paths {
+        let texts = Vec::from_iter(paths.iter().map(|path| {
             let bytes = fs::read(root.join(path)).unwrap_or_default();
-            let text = comment.replace_all(&gpukiln_base::text::decode(&bytes), "$1").into_owned();
+            comment.replace_all(&gpukiln_base::text::decode(&bytes), "$1").into_owned()
+        }));
+        let defined =
+            BTreeSet::from_iter(texts.iter().flat_map(|it| preprocessor::definitions(it)));
+        for (path, text) in paths.iter().zip(&texts) {
             let mut file = File {
                 language: Language::of_file(path),
-                has_main: main.is_match(&text),
+                has_main: main.is_match(text),
                 has_kernels: KERNEL_WORDS.iter().any(|word| text.contains(word)),
-                needs_device_link: device.is_match(&text) || launches_from_device(&text),
+                needs_device_link: device.is_match(text) || launches_from_device(text),
                 has_build_options: text.contains("\"-D") || text.contains(" -D"),
-                dependencies: pragma.is_match(&text).then(|| "openmp".into()).into_iter().collect(),
+                dependencies: pragma.is_match(text).then(|| "openmp".into()).into_iter().collect(),
                 ..File::default()
             };
             // Many sources include `cuda.h` out of habit, so it takes a call to count.
             file.dependencies.extend(text.contains("cuInit(").then(|| "cuda-driver".into()));
-            for found in include.captures_iter(&text) {
-                let (is_quoted, name) = (&found[1] == "\"", &found[2]);
+            for preprocessor::IncludeLine { name, is_quoted, switches } in
+                preprocessor::includes(text)
+            {
+                let is_optional = switches.iter().any(|it| !defined.contains(it));
                 let namesakes = Utf8Path::new(name).file_name().and_then(|it| by_name.get(it));
                 let provider = providers.of(name);
                 let is_known =
@@ -106,7 +121,14 @@ impl Survey {
                 match include.locate(path, namesakes.map_or(&[], Vec::as_slice)) {
                     Some(own) => file.includes.push(own),
                     None => {
-                        file.dependencies.extend(provider.map(str::to_owned));
+                        let names =
+                            if is_optional { &mut file.optional } else { &mut file.dependencies };
+                        names.extend(provider.map(str::to_owned));
+                        let is_systems = !name.contains('.') && !name.contains('/')
+                            || SIGNS.system_folders.iter().any(|it| name.starts_with(it));
+                        if !is_known && !is_systems {
+                            file.unsupplied.push((name.to_owned(), is_optional));
+                        }
                         file.foreign.push(name.to_owned());
                     }
                 }
@@ -119,7 +141,8 @@ impl Survey {
             paths.filter(|path| !(file.has_main && files[path].has_main)).collect::<Vec<_>>()
         };
         let included = files.values().flat_map(parts).collect();
-        let mut survey = Self { files, included, has_cmake: root.join("CMakeLists.txt").is_file() };
+        let has_cmake = root.join("CMakeLists.txt").is_file();
+        let mut survey = Self { files, included, has_cmake, providers };
         survey.find_hip_sources();
         Ok(survey)
     }
@@ -144,6 +167,16 @@ impl Survey {
     pub fn sources(&self) -> impl Iterator<Item = &Utf8PathBuf> {
         let compiled = self.files.iter().filter(|(_, file)| file.language.is_some());
         compiled.map(|(path, _)| path).filter(|path| !self.included.contains(*path))
+    }
+
+    /// Whether a source in the top folder or in `src` includes this dependency under no switch.
+    /// Whether CMake builds those in other folders is not known.
+    pub fn always_includes(&self, dependency: &str) -> bool {
+        let is_central =
+            |path: &&Utf8PathBuf| path.parent().is_some_and(|it| it == "" || it == "src");
+        let files = self.reached(self.sources().filter(is_central));
+        let has_it = |header: &String| self.providers.of(header) == Some(dependency);
+        files.iter().any(|it| !it.optional.contains(dependency) && it.foreign.iter().any(has_it))
     }
 
     pub fn has(&self, language: Language) -> bool {

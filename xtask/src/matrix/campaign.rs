@@ -11,7 +11,7 @@ use gpukiln_base::{Context, Error, ErrorKind, Event, Outcome, Result};
 use gpukiln_compilers::render::command_line;
 use gpukiln_diagnose::explain::{Diagnosis, Explainer, Scene};
 use gpukiln_engine::Runner;
-use gpukiln_project::{Options, Project, Provision, Selection, Session, Test, build};
+use gpukiln_project::{Goal, Options, Project, Provision, Selection, Session, Test, build};
 use gpukiln_toolchains::Facts;
 use indexmap::IndexSet;
 
@@ -131,7 +131,7 @@ impl Progress<'_> {
         Ok(CellResult {
             name: cell.name.clone(),
             target: cell.facts.target.clone(),
-            profile: cell.facts.profile,
+            profile: cell.facts.profile.to_string(),
             features: cell.feature_names(),
             status,
             reason,
@@ -154,7 +154,7 @@ impl Progress<'_> {
             Session::open(&context, project, &cell.selection(selection), Provision::Install)
                 .and_then(|session| {
                     attempt.facts = Some(session.facts().clone());
-                    let options = Options { tests: true, ..Options::default() };
+                    let options = Options { goal: Goal::AllAndTests, ..Options::default() };
                     Ok((build(&session, runner, &options)?, session))
                 });
         self.building.lock().unwrap().push(began..self.start.elapsed());
@@ -191,7 +191,7 @@ impl Progress<'_> {
     fn command(&self, cell: &Cell) -> String {
         let (Facts { target, profile, .. }, features) =
             (&cell.facts, cell.feature_names().join(","));
-        let mut words = vec!["gpukiln", "test", "--target", target, "--profile", profile.as_str()];
+        let mut words = vec!["gpukiln", "test", "--target", target, "--profile", profile.name()];
         words.push("--no-default-features");
         words.extend(["--features", &features].into_iter().filter(|_| !features.is_empty()));
         command_line(words.into_iter().chain(self.campaign.flags.iter().map(String::as_str)))

@@ -49,7 +49,7 @@ impl<'a> Emitter<'a> {
                 "name": cell.name,
                 "id": id(cell),
                 "target": cell.facts.target,
-                "profile": cell.facts.profile,
+                "profile": cell.facts.profile.name(),
                 "features": cell.feature_names().join(","),
                 "runner": if let [label] = labels.as_slice() { json!(label) } else { json!(labels) },
                 "args": self.args(cell),

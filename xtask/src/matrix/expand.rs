@@ -6,7 +6,6 @@ use camino::Utf8PathBuf;
 use gpukiln_base::{
     Error, Fingerprint, Located, Os, Place, Platform, PlatformName, Result, Text, Version,
 };
-use gpukiln_compilers::Profile;
 use gpukiln_project::manifest::FILE_NAME;
 use gpukiln_project::manifest::matrix_table::{Axis, Matrix};
 use gpukiln_project::{OUTPUT_DIR, Project, Selection};
@@ -35,7 +34,7 @@ impl Cell {
     pub fn selection(&self, common: &Selection) -> Selection {
         Selection {
             target: Some(Text::nowhere(self.facts.target.clone())),
-            profile: self.facts.profile,
+            profile: Some(Text::nowhere(self.facts.profile.to_string())),
             features: self.features.clone(),
             no_default_features: true,
             dir: Some(self.dir()),
@@ -49,7 +48,7 @@ impl Cell {
 
     /// Equal for cells that build the same, however their features are spelt.
     pub(super) fn identity(&self) -> impl Ord + '_ {
-        (&self.facts.target, self.facts.profile, &self.facts.features)
+        (&self.facts.target, self.facts.profile.name(), &self.facts.features)
     }
 
     fn dir(&self) -> Utf8PathBuf {
@@ -58,7 +57,7 @@ impl Cell {
         if folder.len() > LONGEST_FOLDER_NAME || features.iter().any(|name| name.contains('+')) {
             folder = format!("matrix-{}", Fingerprint::default().add_all(features).short());
         }
-        [OUTPUT_DIR, target, profile.as_str(), &folder].iter().collect()
+        [OUTPUT_DIR, target, profile.name(), &folder].iter().collect()
     }
 }
 
@@ -82,7 +81,7 @@ pub fn expand(project: &Project, host: Option<Platform>) -> Result<Vec<Cell>> {
             version.iter().fold(name, |name, version| with_version(&name, tool, version))
         });
         let features = extra.features.clone().unwrap_or_else(|| expander.default_features());
-        cells.push(expander.cell(&expander.facts(&name)?, extra.profile, features)?);
+        cells.push(expander.cell(&expander.facts(&name)?, extra.profile.as_ref(), features)?);
     }
     let mut seen = BTreeSet::new();
     let cells: Vec<Cell> =
@@ -102,12 +101,13 @@ struct Expander<'a> {
 
 impl Expander<'_> {
     fn product(&self) -> Result<Vec<Cell>> {
-        let profiles = values(&self.matrix.profiles, "profiles")?.unwrap_or(&[Profile::Release]);
+        let profiles = values(&self.matrix.profiles, "profiles")?;
+        let profiles = profiles.map_or(vec![None], |names| names.iter().map(Some).collect());
         let defaults = [self.default_features()];
         let feature_sets = values(&self.matrix.features, "features")?.unwrap_or(&defaults);
         let mut cells = Vec::new();
         for facts in self.targets()? {
-            for &profile in profiles {
+            for &profile in &profiles {
                 for features in feature_sets {
                     cells.push(self.cell(&facts, profile, features.clone())?);
                 }
@@ -179,7 +179,8 @@ impl Expander<'_> {
         Ok(load(platform)?.declared_facts())
     }
 
-    fn cell(&self, facts: &Facts, profile: Profile, features: Vec<Text>) -> Result<Cell> {
+    fn cell(&self, facts: &Facts, profile: Option<&Text>, features: Vec<Text>) -> Result<Cell> {
+        let profile = self.project.manifest.tuning(profile)?;
         let enabled = self.project.manifest.enabled_features(&features, false)?;
         let names: Vec<&str> = features.iter().map(|name| name.as_str()).collect();
         let name = format!("{}/{profile}/{}", facts.target, names.join(","));
@@ -202,6 +203,7 @@ impl Expander<'_> {
     fn validate_conditions(&self) -> Result<()> {
         let Project { manifest, recipes, .. } = self.project;
         let known = Vocabulary {
+            profiles: Some(self.project.manifest.profile_names()),
             features: Some(manifest.feature_names().map(str::to_owned).collect()),
             dependencies: vec![],
             ..recipes.vocabulary(manifest)

@@ -5,7 +5,6 @@ use std::fs;
 
 use camino::Utf8Path;
 use gpukiln_base::{Error, Result, Version, words};
-use gpukiln_compilers::Profile;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +31,7 @@ pub struct Report {
 pub struct CellResult {
     pub name: String,
     pub target: String,
-    pub profile: Profile,
+    pub profile: String,
     pub features: Vec<String>,
     pub status: Status,
     /// For all but `passed`.

@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use gpukiln_base::{Error, Fingerprint, Result, Text, suggest};
-use gpukiln_compilers::Profile;
 use gpukiln_project::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +15,7 @@ pub struct Filter<'a> {
     /// Its name contains one of these.
     pub words: &'a [String],
     pub target: Option<&'a str>,
-    pub profile: Option<Profile>,
+    pub profile: Option<String>,
     pub features: &'a [Text],
     /// It has no other feature than `features`.
     pub is_exact: bool,
@@ -47,7 +46,7 @@ impl Filter<'_> {
             (self.names.is_empty() || self.names.contains(name))
                 && (self.words.is_empty() || self.words.iter().any(|word| name.contains(word)))
                 && self.target.is_none_or(|target| facts.is_target(target))
-                && self.profile.is_none_or(|profile| profile == facts.profile)
+                && self.profile.as_ref().is_none_or(|name| name == facts.profile.name())
                 && features.is_subset(&facts.features)
                 && (!self.is_exact || features == facts.features)
         });

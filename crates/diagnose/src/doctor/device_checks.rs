@@ -152,12 +152,9 @@ enum Fit {
 
 /// The best code for an `sm` GPU in a build for `archs`, which are sorted.
 fn fit(archs: &[CudaArch], sm: u32) -> Fit {
-    let serves = |arch: &CudaArch, is_ptx: bool| match arch.suffix {
-        Some('a') => arch.number == sm,
-        suffix => arch.number <= sm && (arch.number / 10 == sm / 10 || is_ptx && suffix.is_none()),
-    };
-    let machine_code = archs.iter().rfind(|arch| arch.code != Code::Virtual && serves(arch, false));
-    let ptx = || archs.iter().rfind(|arch| arch.has_ptx(archs) && serves(arch, true));
+    let machine_code =
+        archs.iter().rfind(|arch| arch.code != Code::Virtual && arch.serves(sm, false));
+    let ptx = || archs.iter().rfind(|arch| arch.has_ptx(archs) && arch.serves(sm, true));
     machine_code
         .copied()
         .map(Fit::MachineCode)

@@ -140,7 +140,11 @@ fn unsettled_dependencies(
 
 /// The same target, with nothing asked of it.
 fn lenient(selection: &Selection) -> Selection {
-    Selection { profile: selection.profile, allow_unsupported: true, ..Selection::default() }
+    Selection {
+        profile: selection.profile.clone(),
+        allow_unsupported: true,
+        ..Selection::default()
+    }
 }
 
 fn note<T>(report: &mut Report, result: Result<T, Error>) -> Result<Option<T>> {

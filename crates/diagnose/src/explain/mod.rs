@@ -33,6 +33,7 @@ pub use self::first_error::FirstError;
 use self::matcher::{Matcher, Sighting, Tally};
 use self::sieve::{FineSieve, Needle, Sieve};
 use self::tables::Tables;
+pub use self::tables::{Owners, Subject};
 pub use self::verdict::Diagnosis;
 
 /// How many blocks may get through the coarse sieve. A log with more false alarms than this gets

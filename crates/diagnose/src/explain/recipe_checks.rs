@@ -14,8 +14,12 @@ use super::{Explainer, Failure, Scene};
 pub(super) fn names(failures: &[Failure], dialect: &Dialect, recipes: &Recipes) -> Result<()> {
     let mut dependencies = recipes.names(Shelf::Dependencies);
     dependencies.extend(dialect.tools().map(str::to_owned));
-    let known =
-        Vocabulary { features: None, dependencies, targets: recipes.names(Shelf::Toolchains) };
+    let known = Vocabulary {
+        features: None,
+        profiles: None,
+        dependencies,
+        targets: recipes.names(Shelf::Toolchains),
+    };
     let ids = || failures.iter().map(|failure| failure.recipe.id.as_str());
     for Failure { recipe, matchers } in failures {
         if let Some(stranger) = recipe.leads_to.iter().find(|id| !ids().any(|known| known == ***id))

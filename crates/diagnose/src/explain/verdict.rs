@@ -4,7 +4,6 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use gpukiln_base::{Os, Platform, Result, Version};
-use gpukiln_compilers::Profile;
 use gpukiln_toolchains::fixes::{Advisor, FixRecipe, Signature, Values};
 use gpukiln_toolchains::{Condition, Facts, Family, Source};
 use serde::Serialize;
@@ -211,7 +210,7 @@ impl Circumstances {
             source: Source::System,
             family: Family::Gcc,
             cuda_compiler: Default::default(),
-            profile: Profile::default(),
+            profile: Default::default(),
             features: BTreeSet::new(),
             versions: BTreeMap::new(),
         });

@@ -9,7 +9,7 @@ use crate::plan::{Content, Plan};
 
 /// Adds what the parts installed. Of a part with `install = false`, only the libraries come along
 /// that users of the project's own static libraries must link.
-pub fn add_parts(parts: &[Part], plan: &mut Plan) {
+pub fn add_parts(parts: &[&Part], plan: &mut Plan) {
     let links = || {
         plan.libraries.iter().flat_map(|library| {
             library

@@ -2,6 +2,7 @@
 //!
 //! The record is also how gpukiln knows its own files. It replaces and removes no others.
 
+mod bulk;
 mod changes;
 mod folders;
 mod from_parts;
@@ -19,6 +20,7 @@ use gpukiln_base::process::Unfinished;
 use gpukiln_base::{IoContext, Result, files, temporary};
 use gpukiln_engine::Ledger;
 
+pub use self::bulk::note_bulk;
 use self::changes::{Changes, Tree};
 pub use self::folders::MadeFolders;
 pub use self::from_parts::add_parts;
@@ -31,6 +33,14 @@ use crate::plan::Content;
 /// By their place in the tree.
 pub type Contents = BTreeMap<Utf8PathBuf, Content>;
 
+/// How much of the project a build is about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    /// The other products stay in the tree, if they were built with the same settings.
+    Some,
+}
+
 /// Makes `out` hold `contents`. Everything is first written under a temporary name, so a failure
 /// leaves the tree as it was. `dir` is the session's folder in `root`.
 pub fn install(
@@ -38,6 +48,7 @@ pub fn install(
     dir: &Utf8Path,
     mut record: Record,
     contents: &Contents,
+    extent: Extent,
     out: &Utf8Path,
     ledger: &Ledger,
 ) -> Result<Record> {
@@ -51,10 +62,14 @@ pub fn install(
             .filter(|other| *other != project.as_str())
             .try_for_each(|other| uninstall(out, other, &folders).map(drop))?;
     }
-    let before = Record::read(out, project).map(|record| record.files).unwrap_or_default();
+    let mut last = Record::read(out, project).unwrap_or_default();
+    let mut before = std::mem::take(&mut last.files);
+    if extent == Extent::Some && last == record {
+        record.files = before.extract_if(.., |name, _| !contents.contains_key(name)).collect();
+    }
     let Changes { entries, changed, gone } =
         Tree { root, out, before: &before, folders: &folders, ledger }.changes(contents)?;
-    record.files = entries;
+    record.files.extend(entries);
 
     Staged::sweep(out);
     temporary::sweep_inside(Record::folder(out, project));

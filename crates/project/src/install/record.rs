@@ -13,7 +13,7 @@ use super::MadeFolders;
 use crate::manifest::Manifest;
 
 /// It holds no time and no path of the machine, so it is as reproducible as the rest of the tree.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
     format: u32,

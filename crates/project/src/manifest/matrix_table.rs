@@ -1,7 +1,6 @@
 //! `[matrix]`.
 
 use gpukiln_base::{Located, PlatformName, Text, Version};
-use gpukiln_compilers::Profile;
 use gpukiln_toolchains::Condition;
 use serde::Deserialize;
 
@@ -17,7 +16,7 @@ pub struct Matrix {
     /// Sets of features, each exact. Left out, there is one: the default features.
     pub features: Axis<Vec<Text>>,
     /// Left out, there is one: `release`.
-    pub profiles: Axis<Profile>,
+    pub profiles: Axis<Text>,
 
     /// Versions, which multiply the targets that have CUDA.
     pub cuda: Axis<Version>,
@@ -44,8 +43,7 @@ pub struct Extra {
     /// Exactly these. Left out, the default features.
     pub features: Option<Vec<Text>>,
     /// The default is `release`.
-    #[serde(default)]
-    pub profile: Profile,
+    pub profile: Option<Text>,
     /// In place of the target's version of CUDA.
     pub cuda: Option<Version>,
     /// In place of the target's version of GCC.

@@ -5,6 +5,7 @@ mod features;
 mod generator_tables;
 pub mod matrix_table;
 mod product_table;
+mod profile_table;
 mod validate;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use serde::Deserialize;
 pub use self::cmake_table::{CMAKE_TOOLS, CmakePart};
 pub use self::generator_tables::{Check, Generator, Placeholder, Template};
 pub use self::product_table::{Form, Kind, Needs, Settings};
+pub use self::profile_table::ProfileTable;
 
 pub const FILE_NAME: &str = "gpukiln.toml";
 
@@ -41,6 +43,9 @@ pub struct Manifest {
         schemars(with = "BTreeMap<Text, gpukiln_toolchains::WrittenSpec>")
     )]
     pub dependencies: BTreeMap<Text, DependencySpec>,
+    /// Your own profiles, and additions to the built-in ones.
+    #[serde(default)]
+    pub profile: BTreeMap<Text, ProfileTable>,
     /// Libraries, by name.
     #[serde(default)]
     pub lib: BTreeMap<Text, Settings>,
@@ -163,6 +168,7 @@ impl Manifest {
             project: self.project.clone(),
             features: self.features.clone(),
             dependencies: self.dependencies.clone(),
+            profile: self.profile.clone(),
             bin: Some(bin).filter(|bin| !bin.is_empty())?,
             ..Self::default()
         };

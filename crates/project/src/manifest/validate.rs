@@ -8,6 +8,7 @@ use super::{Check, Form, Kind, Manifest, Settings};
 
 /// Planning recurses along `uses`, and no chain of them is longer than this.
 const MAX_LIBRARIES: usize = 1_000;
+const MAX_PROFILES: usize = 100;
 
 impl Manifest {
     pub fn validate(&self, known: &Vocabulary, dependency_recipes: &[String]) -> Result<()> {
@@ -16,9 +17,13 @@ impl Manifest {
                 .error(format!("there are more than {MAX_LIBRARIES} libraries and CMake parts"))
                 .hint("merge libraries; within one, a group gives sources flags of their own"));
         }
+        if let Some(name) = self.profile.keys().nth(MAX_PROFILES) {
+            return Err(name.error(format!("there are more than {MAX_PROFILES} profiles")));
+        }
         let products = self.products().map(|(_, name, _)| name);
         let tables =
             self.generate.keys().chain(self.template.keys()).chain(self.dependencies.keys());
+        let tables = tables.chain(self.profile.keys());
         for name in products.chain(tables).chain(self.features.keys()).chain([&self.project.name]) {
             name.check_file_name()?;
         }
@@ -38,6 +43,7 @@ impl Manifest {
         }
         self.conditions().into_iter().try_for_each(|condition| condition.validate(known))?;
         self.validate_dependencies(known, dependency_recipes)?;
+        self.profile.keys().try_for_each(|name| self.tuning(Some(name)).map(drop))?;
         self.validate_cmake_parts()?;
         self.products()
             .try_for_each(|(kind, name, settings)| validate_product(kind, name, settings))?;
@@ -48,6 +54,7 @@ impl Manifest {
         // The lock is one for all features, and is made before any dependency is found.
         let of_target = Vocabulary {
             features: Some(vec![]),
+            profiles: None,
             dependencies: vec![],
             targets: known.targets.clone(),
         };

@@ -52,8 +52,11 @@ impl Planner<'_> {
 
         let output =
             self.build_dir().join("obj").join(product.id()).join(format!("{name}.device-link.o"));
+        let Flags { opt_level, debug, cuda: cudaflags, .. } = self.base_flags();
         let mut flags = Flags {
-            cuda: self.base_flags().cuda,
+            opt_level,
+            debug,
+            cuda: cudaflags,
             host: self.renames(&IndexSet::new(), Language::Cuda),
             // It defines a function for each object, which is nothing for a library to export.
             cxx: vec!["-fvisibility=hidden".into()],
@@ -62,7 +65,7 @@ impl Planner<'_> {
         flags.cuda.extend(self.scope.expand_all(&product.settings.cudaflags)?);
         let link = DeviceLink {
             flags: &flags,
-            profile: self.setup.facts.profile,
+            profile: self.setup.facts.profile.base,
             code: DeviceCode {
                 cuda_archs: &self.archs(product, None)?,
                 has_lto: separable.iter().any(|(product, _)| product.uses_device_lto()),
@@ -148,6 +151,7 @@ impl Planner<'_> {
                     let output = self.build_dir().join(&folder).join(&name);
                     self.plan_device_file(&unit, file, &name, &output)?;
                     self.plan.goals.push(output.clone());
+                    self.plan.loaded.push(output.clone());
                     if product.is_installed() {
                         self.install(folder.join(name), Content::File(output), &source.place)?;
                     }

@@ -37,7 +37,7 @@ impl<'a> Planner<'a> {
     }
 
     pub(super) fn invocation(&self, flags: &Flags, language: Language) -> Invocation<'a> {
-        let (toolchain, profile) = (&self.setup.toolchain, self.setup.facts.profile);
+        let (toolchain, profile) = (&self.setup.toolchain, self.setup.facts.profile.base);
         let mut flags = flags.clone();
         let renames = self.renames(&flags.system_includes, language);
         // HIP has a Clang of its own, whatever compiles the rest.

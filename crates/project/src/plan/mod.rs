@@ -21,6 +21,7 @@ mod test_runs;
 mod tests;
 mod toolmaker;
 mod usage;
+mod wanted;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -37,6 +38,7 @@ use self::part_users::PartVariables;
 use self::product::{Below, Built, Product};
 use self::sources::Sources;
 pub use self::test_runs::Test;
+pub use self::wanted::Goal;
 use crate::manifest::Kind;
 use crate::parts::Part;
 use crate::project::Project;
@@ -52,6 +54,8 @@ pub struct Plan {
     pub roots: Roots,
     /// What `build` makes: all but the tests.
     pub goals: Vec<Utf8PathBuf>,
+    /// Device code and modules, which programs find by themselves while they run.
+    loaded: Vec<Utf8PathBuf>,
     /// By their place in the install tree.
     pub installs: BTreeMap<Utf8PathBuf, Content>,
     pub libraries: Vec<Library>,
@@ -222,6 +226,7 @@ impl<'a> Planner<'a> {
             plan: Plan {
                 steps: vec![],
                 goals: vec![],
+                loaded: vec![],
                 installs: BTreeMap::new(),
                 libraries: vec![],
                 tests: vec![],

@@ -207,8 +207,9 @@ impl Planner<'_> {
     fn cmake_settings(&self) -> BTreeMap<String, String> {
         let (setup, facts) = (self.setup, &self.setup.facts);
         let prefix = self.selection.install_prefix.as_ref().map_or(PLACEHOLDER, |dir| dir.as_str());
+        let (profile, is_debug) = (&facts.profile, facts.profile.base == Profile::Debug);
         let fixed = [
-            ("CMAKE_BUILD_TYPE", if facts.profile == Profile::Debug { "Debug" } else { "Release" }),
+            ("CMAKE_BUILD_TYPE", if is_debug { "Debug" } else { "Release" }),
             (
                 "CMAKE_POSITION_INDEPENDENT_CODE",
                 if setup.target.recipe.pic == Some(false) { "OFF" } else { "ON" },
@@ -232,6 +233,12 @@ impl Planner<'_> {
                 (format!("CMAKE_{language}_COMPILER_LAUNCHER"), format!("{launcher};launch"))
             });
             settings.extend(launcher);
+            // These come after the toolchain file's flags, so only they can set the level.
+            if profile.flags.opt_level.is_some() || profile.flags.debug.is_some() {
+                let kind = profile.base.as_str().to_uppercase();
+                let flags = render::for_profile(&profile.flags, profile.base).join(" ");
+                settings.insert(format!("CMAKE_{language}_FLAGS_{kind}"), flags);
+            }
             // Left to itself, `ranlib` writes the time into an archive.
             if setup.toolchain.archive_flags.iter().any(|flags| flags.ends_with('D')) {
                 let rules = [

@@ -1,7 +1,7 @@
 //! `[test.*]`: what to run, once it is built.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use gpukiln_base::{Result, Text, Variables};
+use gpukiln_base::{Error, Result, Text, Variables};
 
 use super::Planner;
 use super::product::{Built, Product};
@@ -24,6 +24,21 @@ pub struct Test {
     pub library_dirs: Vec<Utf8PathBuf>,
     /// For a runner of tests: what it prints when it has skipped one, and yet succeeds.
     pub skip_mark: Option<&'static str>,
+}
+
+impl Test {
+    /// No filters choose every test.
+    pub fn is_chosen_by(&self, filters: &[String]) -> bool {
+        filters.is_empty() || filters.iter().any(|filter| self.name.contains(filter))
+    }
+
+    /// Refuses a filter that chooses none of `tests`.
+    pub(crate) fn check_filters(tests: &[Self], filters: &[String]) -> Result<()> {
+        match filters.iter().find(|filter| !tests.iter().any(|test| test.name.contains(*filter))) {
+            Some(filter) => Err(Error::unknown("test", filter, tests.iter().map(|it| &it.name))),
+            None => Ok(()),
+        }
+    }
 }
 
 impl Planner<'_> {

@@ -9,7 +9,7 @@ mod supply;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Context, ErrorKind, Result, Text};
 use gpukiln_compilers::nvcc::Shortcuts;
-use gpukiln_compilers::{ArchChoice, HipArch, Profile};
+use gpukiln_compilers::{ArchChoice, HipArch};
 use gpukiln_engine::Roots;
 use gpukiln_toolchains::fixes;
 use gpukiln_toolchains::{Facts, Prefix, Setup, Target};
@@ -23,7 +23,8 @@ use crate::project::{OUTPUT_DIR, Project};
 pub struct Selection {
     /// `None` takes the project's default.
     pub target: Option<Text>,
-    pub profile: Profile,
+    /// `None` is `release`.
+    pub profile: Option<Text>,
     pub features: Vec<Text>,
     pub no_default_features: bool,
     /// Empty leaves it to the manifest, and then to the target.
@@ -87,7 +88,8 @@ impl<'a> Session<'a> {
         let features = project
             .manifest
             .enabled_features(&selection.features, !selection.no_default_features)?;
-        let mut facts = Facts { profile: selection.profile, features, ..target.declared_facts() };
+        let profile = project.manifest.tuning(selection.profile.as_ref())?;
+        let mut facts = Facts { profile, features, ..target.declared_facts() };
         let has_cmake = project
             .manifest
             .cmake
@@ -130,7 +132,7 @@ impl<'a> Session<'a> {
         let dir = selection
             .dir
             .clone()
-            .unwrap_or_else(|| [OUTPUT_DIR, &target.name, facts.profile.as_str()].iter().collect());
+            .unwrap_or_else(|| [OUTPUT_DIR, &target.name, facts.profile.name()].iter().collect());
         let mut session = Self {
             context,
             project,

@@ -105,6 +105,13 @@ impl<'a> Supply<'a> {
         Ok(self.sets.len())
     }
 
+    /// Locks and installs one dependency, and no toolchain. `None` if it has no packages.
+    pub fn fetch(mut self, name: &Text, facts: &Facts) -> Result<Option<Prefix>> {
+        self.entry = self.project.lock.ensure(self.context, &self.target, &self.sets)?;
+        let set = self.catalog().request(name, facts)?.package_set(facts)?;
+        set.map(|set| self.prefix(&set, Provision::Install)).transpose()
+    }
+
     /// Reads or completes the lock, and provides the toolchain's prefixes.
     pub fn toolchain(&mut self, provision: Provision) -> Result<Vec<Prefix>> {
         let lock = &self.project.lock;

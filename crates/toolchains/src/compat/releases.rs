@@ -40,6 +40,8 @@ pub struct Release {
     pub max_std: Standard,
     /// The Linux driver that it came with, which is the oldest that compiles its PTX.
     pub driver: Option<Version>,
+    /// The newest version of PTX that it writes, and that its driver compiles.
+    pub ptx: Option<Version>,
     /// Classes of architectures for which `cicc` turns the same input into the same PTX.
     #[serde(default)]
     pub shared_cicc: Vec<CiccClass>,

@@ -34,7 +34,7 @@ pub fn select(
 ) -> Result<Vec<Fix>> {
     // Recipes serve every project, so any feature may be named.
     let (dependencies, targets) = (known.dependencies.clone(), known.targets.clone());
-    let known = &Vocabulary { features: None, dependencies, targets };
+    let known = &Vocabulary { features: None, profiles: None, dependencies, targets };
     let advisor = Advisor { recipes, versions: &facts.versions, seen: &Values::new() };
     let mut fixes = Vec::new();
     for recipe in FixRecipe::preventive(recipes)? {

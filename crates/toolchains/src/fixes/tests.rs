@@ -8,7 +8,7 @@ use crate::recipes::Shelf;
 /// The ids of the fixes in force, or the refusal.
 fn check(recipes: &Recipes, versions: &[(&str, &str)]) -> Result<Vec<String>, String> {
     let dependencies = ["boost", "mpi", "cmake", "openmp"].map(String::from).into();
-    let known = Vocabulary { features: None, dependencies, targets: vec![] };
+    let known = Vocabulary { features: None, profiles: None, dependencies, targets: vec![] };
     let fixes = select(recipes, &known, &Facts::sample(versions), false);
     Ok(fixes.map_err(|error| error.to_string())?.into_iter().map(|fix| fix.id).collect())
 }

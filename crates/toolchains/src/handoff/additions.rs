@@ -48,6 +48,12 @@ pub struct Additions<'a> {
 impl<'a> Additions<'a> {
     pub fn new(setup: &'a Setup, dependencies: impl IntoIterator<Item = &'a Dependency>) -> Self {
         let mut flags = setup.target_flags();
+        // The other build says how much to optimise. A profile can only add what is recorded.
+        if flags.debug == Some(true) {
+            flags.host.push("-g".into());
+            flags.cuda.extend(render::line_information(&flags, Profile::Debug));
+        }
+        (flags.opt_level, flags.debug) = (None, None);
         let dependencies: Vec<_> = dependencies.into_iter().collect();
         for dependency in &dependencies {
             // A flag such as `-fopenmp` changes what code means, so the build must ask for it.

@@ -119,6 +119,20 @@ impl LockFile {
         Self { path: folder.join("gpukiln.lock") }
     }
 
+    /// Does `work`, and puts the file back as it was if that fails.
+    pub fn undo_on_error<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let before = std::fs::read(&self.path);
+        work().inspect_err(|_| match &before {
+            Ok(bytes) => _ = files::write_for_user(&self.path, bytes),
+            Err(cause)
+                if cause.kind() == std::io::ErrorKind::NotFound && !self.path.is_symlink() =>
+            {
+                _ = files::remove_file(&self.path);
+            }
+            Err(_) => {}
+        })
+    }
+
     /// What is locked for the target now, which may be nothing.
     pub fn entry(&self, target: &Target) -> Result<Entry> {
         Ok(self.read()?.remove(&key_of(target)).unwrap_or_default())

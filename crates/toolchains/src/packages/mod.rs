@@ -9,6 +9,7 @@ mod conda;
 mod fittings;
 mod inventory;
 mod lockfile;
+mod provenance;
 mod store;
 #[cfg(feature = "managed")]
 mod wheels;
@@ -18,6 +19,7 @@ use gpukiln_base::{Arch, Context, Error, Platform, Requirement, Result, Text, Ve
 pub use self::fittings::Fittings;
 pub use self::inventory::Installed;
 pub use self::lockfile::{Entry, LockFile, Package};
+pub use self::provenance::Licence;
 pub use self::store::{Prefix, Store};
 use crate::recipes::compiler_rules::Stub;
 

@@ -104,7 +104,12 @@ impl Recipes {
     pub fn vocabulary(&self, project: &dyn Declarations) -> Vocabulary {
         let mut dependencies = self.names(Shelf::Dependencies);
         dependencies.extend(project.names());
-        Vocabulary { features: None, dependencies, targets: self.names(Shelf::Toolchains) }
+        Vocabulary {
+            features: None,
+            profiles: None,
+            dependencies,
+            targets: self.names(Shelf::Toolchains),
+        }
     }
 
     /// A folder beside the dependency recipes, as files on disk.

@@ -7,14 +7,18 @@ use std::time::Instant;
 use camino::Utf8PathBuf;
 use gpukiln_base::{Outcome, Result, files};
 use gpukiln_engine::{Runner, Trip};
-use gpukiln_project::{Build, Options, Project, Provision, Selection, Session, build};
+use gpukiln_project::{Build, Goal, Options, Project, Provision, Selection, Session, build};
 use serde_json::{Value, json};
 
 use crate::cli::terminal::GOOD;
-use crate::cli::{App, serving};
+use crate::cli::{App, rounds, serving};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Build only these products, and what they need
+    #[arg(value_name = "NAME", conflicts_with = "tests")]
+    names: Vec<String>,
+
     #[command(flatten)]
     pub common: Common,
 
@@ -23,8 +27,8 @@ pub struct Args {
     tests: bool,
 }
 
-/// What `build` and `test` share.
-#[derive(clap::Args)]
+/// What `build`, `test` and `run` share.
+#[derive(Default, clap::Args)]
 pub struct Common {
     /// Where to lay out the results [default: target/gpukiln/TARGET/PROFILE/out]
     #[arg(long, value_name = "DIR")]
@@ -45,9 +49,21 @@ pub struct Common {
     /// Write, as JSON, the files that each step read, looked for and wrote
     #[arg(long, value_name = "FILE")]
     inputs: Option<Utf8PathBuf>,
+
+    /// Do it again whenever an input changes
+    #[arg(long)]
+    pub watch: bool,
+
+    /// Makes this one round of a `--watch`, which is told there what the build rests on
+    #[arg(long = rounds::FLAG, hide = true)]
+    round: Option<Utf8PathBuf>,
 }
 
 impl Common {
+    pub fn for_prefix(prefix: Option<Utf8PathBuf>) -> Self {
+        Self { prefix, ..Self::default() }
+    }
+
     pub fn runner(&self, app: &App) -> Result<Runner> {
         Ok(app.runner()?.keep_going(self.keep_going))
     }
@@ -62,7 +78,12 @@ impl Common {
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     let (start, runner, project) = (Instant::now(), args.common.runner(app)?, app.project()?);
     let session = args.common.open(app, &project)?;
-    let build = perform(app, &session, &runner, &args.common, args.tests, start)?;
+    let goal = match &args.names[..] {
+        [] if args.tests => Goal::AllAndTests,
+        [] => Goal::All,
+        names => Goal::Products(names.to_vec()),
+    };
+    let build = perform(app, &session, &runner, &args.common, goal, start)?;
     app.terminal.json(|| summary(&session, &build));
     Ok(ExitCode::SUCCESS)
 }
@@ -73,11 +94,10 @@ pub fn perform(
     session: &Session<'_>,
     runner: &Runner,
     args: &Common,
-    tests: bool,
+    goal: Goal,
     start: Instant,
 ) -> Result<Build> {
-    let options =
-        Options { out: args.out.as_ref().map(|out| app.context.env.absolute(out)), tests };
+    let options = Options { out: args.out.as_ref().map(|out| app.context.env.absolute(out)), goal };
     let build = build(session, runner, &options)?;
     let report = &build.report;
     if args.timings {
@@ -102,6 +122,7 @@ pub fn perform(
         let accounts: BTreeMap<_, _> = ids.map(|id| (id, build.ledger.account_of(id))).collect();
         files::write_for_user(&app.context.env.absolute(path), format!("{:#}\n", json!(accounts)))?;
     }
+    args.round.iter().try_for_each(|list| rounds::tell(list, session, &build))?;
     let work = match (report.count(Outcome::Ran), report.count(Outcome::Cached)) {
         _ if report.timings.is_empty() => "up to date".to_owned(),
         (ran, cached) => serving::work_done(ran, report.remote().count(), cached),
@@ -132,7 +153,7 @@ pub fn summary(session: &Session<'_>, build: &Build) -> Value {
     };
     json!({
         "target": session.facts().target,
-        "profile": session.facts().profile,
+        "profile": session.facts().profile.name(),
         "features": session.facts().features,
         "out": build.out,
         "files": build.record.files.keys().collect::<Vec<_>>(),

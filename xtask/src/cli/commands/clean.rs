@@ -26,10 +26,11 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         .target
         .map(|name| project.target(Some(&name), app.context.env.host()))
         .transpose()?;
+    project.manifest.tuning(app.shared.selection().profile.as_ref())?;
     let cleaned = clean(
         &project,
         target.as_ref().map(|target| target.name.as_str()),
-        app.shared.profile.map(|profile| profile.as_str()),
+        app.shared.profile.as_deref(),
         args.out.as_ref().map(|out| app.context.env.absolute(out)),
     )?;
     for dir in &cleaned {

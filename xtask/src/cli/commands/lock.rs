@@ -12,7 +12,7 @@ use crate::cli::App;
 use crate::cli::terminal::GOOD;
 use crate::matrix::{self, emit::Emitter};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     /// Take the newest packages that the manifest allows, instead of keeping the locked ones
     #[arg(long)]
@@ -27,19 +27,35 @@ pub struct Args {
 type Build = (String, PlatformName);
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
-    let (project, here) = (app.project()?, app.context.env.host().name());
+    let locked = lock_all(app, &app.project()?, args, false)?;
+    app.terminal.json(|| {
+        let targets: IndexSet<&String> = locked.iter().map(|(name, _)| name).collect();
+        let entries = locked.iter().map(|(name, host)| json!({ "target": name, "platform": host }));
+        json!({ "targets": Vec::from_iter(targets), "entries": Vec::from_iter(entries) })
+    });
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Passes over a target that cannot be had, unless it is named, or is the first and `needs_first`.
+pub fn lock_all(
+    app: &App,
+    project: &Project,
+    args: &Args,
+    needs_first: bool,
+) -> Result<Vec<Build>> {
+    let (manifest, here) = (&project.manifest, app.context.env.host().name());
     // A manifest that builds nothing is there for `exec`, which takes all of its dependencies.
-    let manifest = &project.manifest;
     let is_for_exec = manifest.products().next().is_none() && manifest.cmake.is_empty();
     let spare = if is_for_exec { manifest.spare_dependencies() } else { vec![] };
     let mut locked = Vec::new();
-    for (name, host) in builds(app, &project, &args.platform)? {
+    for (name, host) in builds(app, project, &args.platform)? {
         let target = project.target(Some(&Text::nowhere(name.clone())), host.into())?;
         let shown = if host == here { name.clone() } else { format!("{name} on {host}") };
-        match Supply::new(&app.context, &project, &target, &spare)
+        let is_needed = app.shared.target.is_some() || needs_first && locked.is_empty();
+        match Supply::new(&app.context, project, &target, &spare)
             .and_then(|supply| supply.lock(args.update))
         {
-            Err(error) if error.kind() == ErrorKind::Unavailable && app.shared.target.is_none() => {
+            Err(error) if error.kind() == ErrorKind::Unavailable && !is_needed => {
                 app.terminal.line(GOOD, "Skipped", &format!("{shown}: {}", error.message()))
             }
             sets => {
@@ -49,12 +65,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
             }
         }
     }
-    app.terminal.json(|| {
-        let targets: IndexSet<&String> = locked.iter().map(|(name, _)| name).collect();
-        let entries = locked.iter().map(|(name, host)| json!({ "target": name, "platform": host }));
-        json!({ "targets": Vec::from_iter(targets), "entries": Vec::from_iter(entries) })
-    });
-    Ok(ExitCode::SUCCESS)
+    Ok(locked)
 }
 
 /// The given target; or else the default one, those of the matrix, and all that are locked.

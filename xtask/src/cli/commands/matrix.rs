@@ -85,7 +85,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         names: &args.cell,
         words: &args.filters,
         target: app.shared.target.as_deref(),
-        profile: app.shared.profile,
+        profile: app.shared.profile.clone(),
         features: &selection.features,
         is_exact: selection.no_default_features,
     };
@@ -119,7 +119,7 @@ fn list(app: &App, cells: &[Cell]) {
     let entry = |cell: &Cell| {
         let Cell { name, facts, .. } = cell;
         let features = cell.feature_names();
-        json!({ "name": name, "target": facts.target, "profile": facts.profile, "features": features })
+        json!({ "name": name, "target": facts.target, "profile": facts.profile.name(), "features": features })
     };
     app.terminal.json(|| json!({ "cells": cells.iter().map(entry).collect::<Vec<_>>() }));
 }

@@ -1,5 +1,6 @@
 //! One file for each command: its flags, and what it prints.
 
+pub mod add;
 pub mod build;
 pub mod cache;
 pub mod clean;
@@ -9,11 +10,15 @@ pub mod exec;
 pub mod explain;
 pub mod export;
 pub mod init;
+pub mod inspect;
 pub mod launch;
 pub mod lock;
 pub mod matrix;
+pub mod package;
 pub mod plan;
+pub mod remove;
 pub mod repro;
+pub mod run;
 pub mod setup;
 pub mod targets;
 pub mod test;

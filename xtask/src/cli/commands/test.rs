@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use gpukiln_base::{Error, Result};
-use gpukiln_project::Test;
+use gpukiln_base::Result;
+use gpukiln_project::Goal;
 use serde_json::{Value, json};
 
 use super::build;
@@ -14,39 +14,30 @@ use crate::testing::{self, Status, TestResult, emulation};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run only the tests whose names contain one of these
+    /// Build and run only the tests whose names contain one of these
     filters: Vec<String>,
 
     #[command(flatten)]
-    common: build::Common,
+    pub common: build::Common,
 }
 
 pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
     let (start, runner, project) = (Instant::now(), args.common.runner(app)?, app.project()?);
     let session = args.common.open(app, &project)?;
-    let build = build::perform(app, &session, &runner, &args.common, true, start)?;
-    let tests = &build.plan.tests;
-    if let Some(filter) =
-        args.filters.iter().find(|filter| !tests.iter().any(|test| test.name.contains(*filter)))
-    {
-        return Err(Error::unknown("test", filter, tests.iter().map(|test| &test.name)));
-    }
-    let is_chosen = |test: &&Test| {
-        args.filters.is_empty() || args.filters.iter().any(|filter| test.name.contains(filter))
+    let goal = match &args.filters[..] {
+        [] => Goal::AllAndTests,
+        filters => Goal::Tests(filters.to_vec()),
     };
-
-    // One at a time, as tests of GPU code tend to want the whole device.
-    let (mut results, mut diagnoses) = (Vec::new(), Vec::new());
-    for test in tests.iter().filter(is_chosen) {
-        let result = testing::run(&session, &runner, test)?;
-        show(app, &result);
+    let build = build::perform(app, &session, &runner, &args.common, goal, start)?;
+    let mut diagnoses = Vec::new();
+    let results = testing::run_all(&session, &runner, &build.plan.tests, |result| {
+        show(app, result);
         if result.status == Status::Failed
             && let Value::Array(found) = super::explain::diagnose(app, &result.output)
         {
             diagnoses.extend(found);
         }
-        results.push(result);
-    }
+    })?;
     let count = |status| results.iter().filter(|result| result.status == status).count();
     let [passed, failed, skipped, built] =
         [Status::Passed, Status::Failed, Status::Skipped, Status::Built].map(count);

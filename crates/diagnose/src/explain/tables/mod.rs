@@ -11,8 +11,7 @@ use gpukiln_toolchains::Recipes;
 use gpukiln_toolchains::fixes::{Lookup, Values};
 
 use self::cuda_names::CudaNames;
-use self::owners::Owners;
-pub use self::owners::{Subject, demangle};
+pub use self::owners::{Owners, Subject, demangle};
 use super::cure_command::Commands;
 
 /// The values that tables give.

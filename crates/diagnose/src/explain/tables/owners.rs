@@ -107,6 +107,15 @@ impl Owners {
 }
 
 impl Owner {
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// Its main package at conda-forge.
+    pub fn conda_package(&self) -> Option<&str> {
+        self.row.conda.as_deref()?.split(' ').next()
+    }
+
     /// Whether only the names in `recipes/cuda-names.toml` are its symbols.
     pub fn is_listed(&self) -> bool {
         self.row.listed

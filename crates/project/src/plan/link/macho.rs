@@ -3,7 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Error, Result, Version};
 use gpukiln_compilers::options::{Line, Program};
-use gpukiln_compilers::{Profile, render};
+use gpukiln_compilers::render;
 use gpukiln_engine::{Action, Command, Step};
 use gpukiln_toolchains::apple::sysroot;
 
@@ -104,7 +104,8 @@ impl Planner<'_> {
     ) -> Result<()> {
         let toolchain = &self.setup.toolchain;
         let dsymutil = toolchain.apple.as_ref().and_then(|apple| apple.dsymutil.as_ref());
-        let Some(dsymutil) = dsymutil.filter(|_| self.setup.facts.profile == Profile::Debug) else {
+        let Some(dsymutil) = dsymutil.filter(|_| self.setup.facts.profile.has_debug_information())
+        else {
             return Ok(());
         };
         let name = image.file_name().unwrap_or_default();

@@ -34,6 +34,7 @@ impl Planner<'_> {
         let (product, objects) = (&built.product, built.objects.iter().collect::<Vec<_>>());
         if let Some(module) = &product.module {
             self.plan_image(built, &objects, Image::Module, module, "lib")?;
+            self.plan.loaded.push(module.clone());
         }
         let Some(names) = &product.shared else { return Ok(()) };
         let file_name = |path: &Utf8Path| path.file_name().unwrap_or_default().to_owned();

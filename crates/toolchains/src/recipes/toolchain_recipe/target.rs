@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use gpukiln_base::{Arch, Error, Located, Os, Platform, Result, Text, Version};
-use gpukiln_compilers::Profile;
 
 use crate::device::CudaCompiler;
 use crate::facts::{Facts, Family, Source};
@@ -182,7 +181,7 @@ impl Target {
             source: self.source,
             family,
             cuda_compiler: recipe.cuda.compiler.as_deref().copied().unwrap_or_default(),
-            profile: Profile::default(),
+            profile: Default::default(),
             features: BTreeSet::new(),
             versions: versions.collect(),
         }

@@ -1,5 +1,7 @@
 //! Runs the tests of a finished build.
 
+mod lanes;
+
 use std::fs::File;
 use std::io::Read;
 use std::process::Command;
@@ -13,6 +15,8 @@ use gpukiln_diagnose::needs::devices::{Absent, Found};
 use gpukiln_engine::Runner;
 use gpukiln_project::{Session, Test, library_path};
 use serde::{Deserialize, Serialize};
+
+pub use self::lanes::run_all;
 
 /// A test that exits with this was skipped, as in automake and CTest. Its last line says why.
 const SKIPPED: i32 = 77;
@@ -68,16 +72,7 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
             return Ok(TestResult { output: error.log().to_owned(), ..failed });
         }
     };
-    let program = session.project().root.join(&test.program);
-    let mut words = launcher
-        .iter()
-        .chain(emulator)
-        .map(String::as_str)
-        .chain([program.as_str()])
-        .chain(test.args.iter().map(String::as_str));
-    let mut command = Command::new(words.next().unwrap_or_default());
-    let dir = session.project().root.join(test.dir.as_deref().unwrap_or(".".as_ref()));
-    command.args(words).env_clear().envs(env).current_dir(dir);
+    let command = command(session, test, &[&launcher, emulator].concat(), env);
 
     let _slot = runner.pool().acquire();
     let start = Instant::now();
@@ -92,6 +87,26 @@ pub fn run(session: &Session<'_>, runner: &Runner, test: &Test) -> Result<TestRe
         output: finished.log,
         ..result(status, reason)
     })
+}
+
+/// Starts a program as a test is started, but with no checks and no limit.
+pub fn plain_command(session: &Session<'_>, test: &Test) -> Result<Command> {
+    let emulator = (!session.setup().is_native()).then(|| emulator(session, test)).transpose();
+    let emulator = emulator.map_err(|(_, reason)| {
+        Error::unavailable(format!("`{}` is {reason}", test.name))
+            .hint("choose a target for this machine, or copy the install tree to one that fits")
+    })?;
+    Ok(command(session, test, emulator.unwrap_or_default(), environment(session, test)?))
+}
+
+/// `before` are the words that start it.
+fn command(session: &Session<'_>, test: &Test, before: &[String], env: Variables) -> Command {
+    let root = &session.project().root;
+    let words = [before, &[root.join(&test.program).into()], &test.args].concat();
+    let mut command = Command::new(&words[0]);
+    let dir = root.join(test.dir.as_deref().unwrap_or(".".as_ref()));
+    command.args(&words[1..]).env_clear().envs(env).current_dir(dir);
+    command
 }
 
 /// The words before a test for another platform, or what becomes of it instead and why.

@@ -1,0 +1,3 @@
+fn main() {
+    print!("{}", gpukiln::Ptx::new("kernels/saxpy.cu").build().unwrap());
+}
