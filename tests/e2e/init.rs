@@ -227,11 +227,14 @@ fn a_cmake_projects_needs_are_added_or_named_and_its_options_left_out() {
         if(WITH_MPI AND UNIX)
           find_package(MPI REQUIRED)
         endif()
+        if(NEVER_DECLARED)
+          find_package(Eigen3 REQUIRED)
+        endif()
         if(WITH_TOOLS)
           add_subdirectory(tools)
         endif()
         add_executable(a a.cu)
-        target_link_libraries(a OpenMP::OpenMP_CXX CUDA::cufft)
+        target_link_libraries(a OpenMP::OpenMP_CXX CUDA::cufft cuda lmdb)
         //- cmake/Libraries.cmake
         find_package(ZLIB REQUIRED)
         //- tools/CMakeLists.txt
@@ -243,12 +246,17 @@ fn a_cmake_projects_needs_are_added_or_named_and_its_options_left_out() {
         #endif
         "#,
     );
-    let notes =
-        ["needs GLEW", "`gpukiln add glew`", "needs Frobnicator", "left out: boost, hdf5, mpi."];
+    let notes = [
+        "needs GLEW",
+        "`gpukiln add glew`",
+        "needs Frobnicator",
+        "needs LMDB",
+        "left out: boost, eigen, hdf5, mpi.",
+    ];
     let outcome = project.gpukiln("init --json").ok().says(&notes).json();
     assert_eq!(
         outcome["found"],
-        json!(["cmake", "cuda", "cufft", "nccl", "opencv", "openmp", "zlib"])
+        json!(["cmake", "cuda", "cuda-driver", "cufft", "nccl", "opencv", "openmp", "zlib"])
     );
 }
 

@@ -130,6 +130,36 @@ fn the_repository_installs_from_its_url_and_serves_a_new_user() {
 }
 
 #[test]
+#[ignore = "compiles every dependency again, optimised"]
+fn the_wheel_and_the_archive_serve_a_machine_with_an_old_glibc_and_no_rust() {
+    let (project, _turn) = empty_folder();
+    let mut dist = project.tool(repository().join("tools/dist"), "");
+    run(dist.arg(project.path("../dist")).env("GPUKILN", support::GPUKILN)).ok();
+    project.sh("python3 -m venv ../uv; ../uv/bin/pip install uv").ok();
+
+    let ways = blocks("docs/install.md", "sh").pop().unwrap();
+    let script = format!(
+        "cd ..; export PATH=$PWD/uv/bin:/usr/bin:/bin HOME=$PWD/user; unset XDG_DATA_HOME XDG_BIN_HOME
+         if command -v cargo; then exit 1; fi
+         {ways}
+         uv/bin/gpukiln --version; user/.local/bin/gpukiln --version; mv gpukiln-*/gpukiln plain"
+    );
+    assert_eq!(project.sh(&script).ok().stdout.matches(env!("CARGO_PKG_VERSION")).count(), 3);
+    project.sh("readelf -d ../plain").ok().never_says(&["RUNPATH", "RPATH"]);
+    project.sh("ls ../dist").ok().says(&["manylinux_2_28"]);
+    first_build(&project, &project.path("../plain"));
+
+    // The loader and the C library of the sysroot are those of glibc 2.28 itself.
+    let setup = project.gpukiln("setup --json").ok().json();
+    let root = setup["prefixes"]["compiler"].as_str().unwrap();
+    let old = format!(
+        "lib=$(echo '{root}'/*/sysroot/lib64); $lib/ld-linux-*.so.? $lib/libc.so.6 | grep 'version 2.28'
+         $lib/ld-linux-*.so.? --library-path \"$lib:{root}/lib\" ../plain inspect out/lib/libproject.so"
+    );
+    project.sh(&old).ok().says(&["saxpy"]);
+}
+
+#[test]
 fn another_repository_gets_its_own_xtask_from_three_lines() {
     let (project, _turn) = empty_folder();
     let last = |language| blocks("docs/rust.md", language).pop().unwrap();

@@ -110,7 +110,7 @@ fn the_gitlab_pipeline_runs_as_it_is_written() {
 }
 
 #[test]
-fn the_repositorys_workflow_passes_actionlint() {
+fn the_repositorys_workflows_pass_actionlint() {
     let project = Project::new(
         r#"
         //- gpukiln.toml
@@ -136,7 +136,8 @@ fn the_repositorys_workflow_passes_actionlint() {
     project.write("as-written.yml", &workflow);
     project.write("expanded.yml", &workflow);
     project.edit("expanded.yml", "${{ fromJSON(needs.plan.outputs.cells) }}", jobs.trim());
-    run(&mut project.tool(&actionlint, "as-written.yml expanded.yml")).ok();
+    let release = repository().join(".github/workflows/release.yml");
+    run(project.tool(&actionlint, "as-written.yml expanded.yml").arg(release)).ok();
 
     project.edit("expanded.yml", "matrix.args", "matrix.arguments");
     run(&mut project.tool(&actionlint, "expanded.yml")).exits(1).says(&["arguments"]);

@@ -4,116 +4,147 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::files;
-use regex::Regex;
+
+use super::survey::regex;
 
 /// Words of `find_library` and `pkg_check_modules` that name nothing.
 const KEYWORDS: [&str; 5] = ["NAMES", "REQUIRED", "QUIET", "IMPORTED_TARGET", "GLOBAL"];
 
-/// These are off wherever gpukiln runs.
-const OTHER_SYSTEMS: [&str; 3] = ["WIN32", "MSVC", "ANDROID"];
+/// The conditions that may hold though the project does not set them, by their starts and ends.
+const OF_CMAKE: [&str; 7] = ["CMAKE_", "PROJECT_", "UNIX", "LINUX", "BUILD_TESTING", "TRUE", "1"];
+const OF_PACKAGES: &str = "_FOUND";
 
 /// A package, a library or an imported target, by CMake's name.
 pub struct Need {
     pub name: String,
-    /// It stands in a part that an option turns on, and that option is off.
-    pub is_switched_off: bool,
+    pub demand: Demand,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Demand {
     /// Configuring fails without it.
-    pub is_required: bool,
+    Required,
+    /// It is linked by this name, which may also be one of the project's own.
+    Linked,
+    /// It is looked for, and the project may do without.
+    Sought,
+    /// Only a choice that is not the default asks for it.
+    SwitchedOff,
 }
 
 struct Call<'a> {
     folder: &'a Utf8Path,
     command: String,
     args: Vec<&'a str>,
-    is_switched_off: bool,
+}
+
+impl Call<'_> {
+    fn is_condition(&self) -> bool {
+        matches!(self.command.as_str(), "if" | "elseif")
+    }
+
+    fn is_link(&self) -> bool {
+        self.command.ends_with("link_libraries")
+    }
 }
 
 /// `lists` are the project's CMake files, without their comments.
 pub fn needs(lists: &BTreeMap<Utf8PathBuf, String>) -> Vec<Need> {
-    let off = lists.values().flat_map(|text| options_that_are_off(text));
-    let off = BTreeSet::from_iter(off.chain(OTHER_SYSTEMS));
-    let calls = Vec::from_iter(lists.iter().flat_map(|(path, text)| calls(path, text, &off)));
-    let unvisited =
-        calls.iter().filter(|it| it.is_switched_off && it.command == "add_subdirectory");
-    let unvisited = BTreeSet::from_iter(
-        unvisited.filter_map(|it| Some(files::normalize(&it.folder.join(it.args.first()?)))),
-    );
-    let is_off = |call: &Call<'_>| {
-        call.is_switched_off || call.folder.ancestors().any(|dir| unvisited.contains(dir))
+    let calls = Vec::from_iter(lists.iter().flat_map(|(path, text)| calls(path, text)));
+    let off = BTreeSet::from_iter(lists.values().flat_map(|text| options_that_are_off(text)));
+    let runs = runs_by_default(&calls, &off);
+    let subjects = |keep: &dyn Fn(&Call<'_>, bool) -> bool| {
+        let kept = calls.iter().zip(&runs).filter(|(call, runs)| keep(call, **runs));
+        BTreeSet::from_iter(kept.flat_map(|(call, _)| &call.args).map(|arg| subject(arg)))
     };
     // A link to `NAME::target` fails without its package, whether that was REQUIRED or not.
-    let tested = calls.iter().filter(|it| it.command.ends_with("if")).flat_map(|it| &it.args);
-    let tested = BTreeSet::from_iter(
-        tested.filter_map(|it| it.split(['_', ':']).next()).map(str::to_lowercase),
-    );
-    let links = calls.iter().filter(|it| it.command.ends_with("link_libraries") && !is_off(it));
-    let linked = links
-        .flat_map(|it| &it.args)
-        .filter_map(|it| it.trim_start_matches("${").split(['_', ':']).next());
-    let linked = BTreeSet::from_iter(linked.map(str::to_lowercase));
+    let linked = subjects(&|call, runs| runs && call.is_link());
+    let tested = subjects(&|call, _| call.is_condition());
 
     let mut needs = Vec::new();
-    for call in &calls {
-        let values = call.args.iter().skip(1).copied().filter(|it| !KEYWORDS.contains(it));
-        let names = match call.command.as_str() {
-            "find_package" => Vec::from_iter(call.args.first().copied()),
-            "find_library" => values.take(1).collect(),
+    for (call, &runs) in calls.iter().zip(&runs) {
+        let (first, args) =
+            (call.args.first().copied().unwrap_or_default(), call.args.iter().copied());
+        let values = args.clone().skip(1).filter(|it| !KEYWORDS.contains(it));
+        let is_vital = call.args.contains(&"REQUIRED")
+            || linked.contains(&subject(first)) && !tested.contains(&subject(first));
+        let search = if is_vital { Demand::Required } else { Demand::Sought };
+        let (names, demand) = match call.command.as_str() {
+            "find_package" => (vec![first], search),
+            "find_library" => (values.take(1).collect(), search),
             "pkg_check_modules" => {
-                values.filter_map(|it| it.split(['>', '<', '=']).next()).collect()
+                (values.filter_map(|it| it.split(['>', '<', '=']).next()).collect(), search)
             }
-            _ => call.args.iter().copied().filter(|it| it.starts_with("CUDA::")).collect(),
+            _ if call.is_link() && runs => (values.collect(), Demand::Linked),
+            "set" if runs && linked.contains(&subject(first)) => (values.collect(), Demand::Linked),
+            _ if call.is_condition() => continue,
+            _ => (args.filter(|it| it.starts_with("CUDA::")).collect(), Demand::Required),
         };
-        let subject = call.args.first().and_then(|it| it.split('_').next()).unwrap_or_default();
-        let subject = subject.to_lowercase();
-        let is_insisted_on = call.args.contains(&"REQUIRED")
-            || call.command.ends_with("link_libraries")
-            || call.command == "set"
-            || call.command == "list"
-            || linked.contains(&subject) && !tested.contains(&subject);
-        let is_switched_off = is_off(call);
+        let demand = if runs { demand } else { Demand::SwitchedOff };
         let names = names.into_iter().filter(|it| !it.is_empty() && !it.contains('$'));
-        needs.extend(names.map(|name| Need {
-            name: name.trim_end_matches("_static").to_owned(),
-            is_switched_off,
-            is_required: is_insisted_on && !is_switched_off,
-        }));
+        let names = names.map(|it| it.trim_start_matches("-l").trim_end_matches("_static"));
+        needs.extend(names.map(|name| Need { name: name.to_owned(), demand }));
     }
     needs
 }
 
+/// What a word is about: `zlib` for `ZLIB::ZLIB`, `${ZLIB_LIBRARIES}` and `ZLIB_FOUND`.
+fn subject(word: &str) -> String {
+    word.trim_start_matches("${").split(['_', ':', '}']).next().unwrap_or_default().to_lowercase()
+}
+
+/// Many projects have a macro of their own for options, such as `demo_option`.
 pub fn options_that_are_off(list: &str) -> Vec<&str> {
-    let option = Regex::new(r#"(?i)\boption\s*\(\s*(\w+)\s+"[^"]*"\s*(?:OFF|FALSE|NO|0)?\s*\)"#)
-        .expect("the pattern is fixed");
+    let option = regex(r#"(?i)option\s*\(\s*(\w+)\s+"[^"]*"\s*(?:(?:OFF|FALSE|NO|0)\b|\))"#);
     option.captures_iter(list).map(|found| found.extract::<1>().1[0]).collect()
 }
 
-fn calls<'a>(path: &'a Utf8Path, text: &'a str, off: &BTreeSet<&str>) -> Vec<Call<'a>> {
-    let call = Regex::new(r"(?m)^[ \t]*(\w+)\s*\(([^()]*)").expect("the pattern is fixed");
-    // For each open `if`, whether its present branch is switched off.
-    let (mut branches, mut calls) = (Vec::new(), Vec::new());
-    for found in call.captures_iter(text) {
+fn calls<'a>(path: &'a Utf8Path, text: &'a str) -> Vec<Call<'a>> {
+    let call = regex(r"(?m)^[ \t]*(\w+)\s*\(([^()]*)");
+    let calls = call.captures_iter(text).map(|found| {
         let (_, [command, args]) = found.extract();
-        let command = command.to_lowercase();
-        let args = Vec::from_iter(args.split_whitespace().map(|arg| arg.trim_matches('"')));
+        let args = args.split_whitespace().map(|arg| arg.trim_matches('"')).collect();
+        Call { folder: path.parent().unwrap_or(path), command: command.to_lowercase(), args }
+    });
+    calls.collect()
+}
+
+/// For each call, whether a configure with no options may reach it.
+fn runs_by_default(calls: &[Call<'_>], off: &BTreeSet<&str>) -> Vec<bool> {
+    let others = calls.iter().filter(|it| !it.is_condition() && !it.command.starts_with('e'));
+    let set = BTreeSet::from_iter(others.flat_map(|it| it.args.iter().copied()));
+    let is_off = |term: &[&str]| {
+        let name = term.first().map_or("", |it| it.trim_start_matches("${").trim_end_matches('}'));
+        let is_given =
+            OF_CMAKE.iter().any(|it| name.starts_with(it)) || name.ends_with(OF_PACKAGES);
+        match term {
+            [_] => off.contains(name) || !set.contains(name) && !is_given,
+            // One of several choices, and which is the default is not known.
+            [_, "STREQUAL" | "MATCHES", _] => !is_given,
+            _ => false,
+        }
+    };
+    // For each open `if`, whether its present branch is off.
+    let (mut branches, mut runs) = (Vec::new(), Vec::new());
+    for Call { command, args, .. } in calls {
         if ["elseif", "else", "endif"].contains(&command.as_str()) {
             branches.pop();
         }
+        let mut alternatives = args.split(|it| *it == "OR");
         match command.as_str() {
-            "if" | "elseif" => branches.push(is_false(&args, off)),
+            "if" | "elseif" => {
+                branches.push(alternatives.all(|all| all.split(|it| *it == "AND").any(is_off)))
+            }
             "else" => branches.push(false),
             _ => {}
         }
-        let (folder, is_switched_off) = (path.parent().unwrap_or(path), branches.contains(&true));
-        calls.push(Call { folder, command, args, is_switched_off });
+        runs.push(!branches.contains(&true));
     }
-    calls
-}
-
-/// Whether a condition is sure to be false while these options are off.
-fn is_false(condition: &[&str], off: &BTreeSet<&str>) -> bool {
-    let is_off = |term: &[&str]| match term {
-        [name] => off.contains(name.trim_start_matches("${").trim_end_matches('}')),
-        _ => false,
-    };
-    condition.split(|it| *it == "OR").all(|all| all.split(|it| *it == "AND").any(is_off))
+    let skipped =
+        calls.iter().zip(&runs).filter(|(it, runs)| !**runs && it.command == "add_subdirectory");
+    let skipped =
+        skipped.filter_map(|(it, _)| Some(files::normalize(&it.folder.join(it.args.first()?))));
+    let skipped = BTreeSet::from_iter(skipped);
+    let is_visited = |call: &Call<'_>| !call.folder.ancestors().any(|dir| skipped.contains(dir));
+    calls.iter().zip(runs).map(|(call, runs)| runs && is_visited(call)).collect()
 }

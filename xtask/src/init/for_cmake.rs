@@ -10,6 +10,7 @@ use gpukiln_project::manifest::FILE_NAME;
 use gpukiln_toolchains::CUDA_RUNTIME;
 use regex::Regex;
 
+use super::cmake_needs::Demand;
 use super::for_sources::{dependencies, found, heading, list};
 use super::layout::library_name;
 use super::omissions::Omissions;
@@ -33,13 +34,17 @@ pub fn describe(
         find("**/CMakeLists.txt").into_iter().map(|it| (it.clone(), read(&it))),
     );
     let all = String::from_iter(lists.values().map(String::as_str));
-    let included = regex(r"(?i)\binclude\s*\(\s*\S*?([\w-]+)(?:\.cmake)?[\s)\x22]");
-    let included =
-        BTreeSet::from_iter(included.captures_iter(&all).map(|it| it.extract::<1>().1[0]));
-    let modules = find("**/*.cmake")
-        .into_iter()
-        .filter(|it| it.file_stem().is_some_and(|it| included.contains(it)));
-    lists.extend(modules.map(|it| (it.clone(), read(&it))));
+    let include = regex(r#"(?i)\binclude\s*\(\s*\S*?([\w-]+)(?:\.cmake)?[\s)"]"#);
+    let (mut modules, mut unread) = (find("**/*.cmake"), vec![all.clone()]);
+    while let Some(text) = unread.pop() {
+        let named =
+            BTreeSet::from_iter(include.captures_iter(&text).map(|it| it.extract::<1>().1[0]));
+        for path in modules.extract_if(.., |it| it.file_stem().is_some_and(|it| named.contains(it)))
+        {
+            unread.push(read(&path));
+            lists.insert(path.clone(), read(&path));
+        }
+    }
     let uses = choose_uses(survey, &lists, &mut omissions);
 
     let version = regex(r"(?i)\bproject\s*\([^)]*\bVERSION\s+(\d[\d.]*)");
@@ -74,29 +79,35 @@ fn choose_uses(
     omissions: &mut Omissions,
 ) -> BTreeSet<String> {
     let included = dependencies(&Vec::from_iter(survey.files.values()));
+    let library = regex(r"(?i)add_library\s*\(\s*([\w.+-]+)");
+    let own = lists.values().flat_map(|text| library.captures_iter(text));
+    let own = BTreeSet::from_iter(own.map(|it| it.extract::<1>().1[0]));
     let (mut uses, mut asked) = (BTreeSet::new(), BTreeSet::new());
-    for need in
-        cmake_needs::needs(lists).into_iter().filter(|it| !SIGNS.cmake_own.contains(&it.name))
+    for need in cmake_needs::needs(lists)
+        .into_iter()
+        .filter(|it| !SIGNS.cmake_own.contains(&it.name) && !own.contains(it.name.as_str()))
     {
         let library = || survey.providers.of_library(need.name.trim_start_matches("CUDA::"));
         let recipe = SIGNS.cmake_names.get(&need.name).cloned().or_else(library);
         // A component, as in `boost:thread`, is named under [dependencies].
         let recipe = recipe.and_then(|it| it.split(':').next().map(String::from));
-        match &recipe {
-            Some(name) if need.is_required => _ = uses.insert(name.clone()),
+        match (&recipe, need.demand) {
+            (Some(name), Demand::Required | Demand::Linked) => _ = uses.insert(name.clone()),
             // The search may fail, but then a source does.
-            Some(name) if !need.is_switched_off && survey.always_includes(name) => {
+            (Some(name), Demand::Sought) if survey.always_includes(name) => {
                 _ = uses.insert(name.clone())
             }
-            Some(name) => omissions.add_optional(name),
-            None if need.is_required => omissions.add_package(&need.name),
-            None => omissions.add_optional(&need.name),
+            (Some(name), _) => omissions.add_optional(name),
+            (None, Demand::Required) => omissions.add_package(&need.name),
+            (None, Demand::Linked) => omissions.add_library(&need.name),
+            (None, _) => omissions.add_optional(&need.name),
         }
         asked.extend(recipe);
     }
     // What only the sources mention may be for an option that is off, or be vendored.
     for name in included.difference(&asked).filter(|name| *name != CUDA_RUNTIME) {
-        match name.starts_with("cu") && lists.values().any(|text| text.contains(name)) {
+        let is_linked = |text: &String| text.to_lowercase().contains(name);
+        match name.starts_with("cu") && lists.values().any(is_linked) {
             true => _ = uses.insert(name.clone()),
             false => omissions.add_optional(name),
         }

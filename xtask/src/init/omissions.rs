@@ -33,6 +33,13 @@ impl Omissions {
         self.unsupplied.insert(owner.map_or(name, |it| it.title()).to_owned(), package);
     }
 
+    /// `name` stands among the libraries of a link, where any other word may stand too.
+    pub fn add_library(&mut self, name: &str) {
+        if let Some(owner) = self.owners.of(Subject::Library, name) {
+            self.unsupplied.insert(owner.title().into(), owner.conda_package().map(String::from));
+        }
+    }
+
     /// Takes in the headers of these files that neither the project, a recipe nor the system has.
     pub fn add_headers(&mut self, files: &[&File]) {
         for (header, is_optional) in files.iter().flat_map(|file| &file.unsupplied) {
@@ -68,7 +75,7 @@ impl Omissions {
         }
         if !self.optional.is_empty() {
             notes.push(format!(
-                "these are optional, and were left out: {}. `gpukiln add NAME` adds one",
+                "these look optional, and were left out: {}. `gpukiln add NAME` adds one",
                 Vec::from_iter(self.optional).join(", ")
             ));
         }
