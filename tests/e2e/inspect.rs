@@ -121,7 +121,14 @@ fn every_kind_of_file_says_what_it_holds_and_needs() {
         let file = inspect(&project, name);
         ["sm_75", "sm_86", "sm_90", "sm_120"].map(|arch| {
             let gpu = file["gpus"].as_array().unwrap().iter().find(|gpu| gpu["arch"] == arch);
-            gpu.map_or("", |gpu| gpu["runs"].as_str().unwrap()).to_owned()
+            let way = |gpu: &Value| {
+                if gpu["partly"] == true {
+                    "partly".into()
+                } else {
+                    gpu["runs"].as_str().unwrap().to_owned()
+                }
+            };
+            gpu.map(way).unwrap_or_default()
         })
     };
     assert_eq!(ways("k.o"), ["", "machine-code", "ptx", "ptx"]);

@@ -67,14 +67,16 @@ fn usage(prefix: &Prefix, files: &[Utf8PathBuf], stem: &str) -> Option<(&'static
     let is_namesake = |name: &&str| name.trim_start_matches("lib").eq_ignore_ascii_case(stem);
     let in_folder =
         |dir: &'static str| files.iter().filter(move |it| it.parent() == Some(dir.as_ref()));
-    // Only its `.pc` file knows of a folder such as `include/libxml2`.
-    let has_own_folder = |file: &&Utf8PathBuf| {
-        std::fs::read_to_string(prefix.path.join(file))
-            .is_ok_and(|it| it.contains("-I${includedir}/"))
+    // Only its `.pc` file knows of a define, or of a folder such as `include/libxml2`. Without those it
+    // is not used, as it may require packages that are not installed.
+    let says_more = |file: &&Utf8PathBuf| {
+        let text = std::fs::read_to_string(prefix.path.join(file)).unwrap_or_default();
+        let flags = text.lines().find(|line| line.starts_with("Cflags:")).unwrap_or_default();
+        flags.contains(" -D") || flags.contains("dir}/") && in_folder("include").next().is_none()
     };
-    let described =
-        in_folder("lib/pkgconfig").chain(in_folder("share/pkgconfig")).find(has_own_folder);
-    if let Some(file) = described.filter(|_| in_folder("include").next().is_none()) {
+    if let Some(file) =
+        in_folder("lib/pkgconfig").chain(in_folder("share/pkgconfig")).find(says_more)
+    {
         return Some(("pkg-config", file.file_stem()?.into()));
     }
     let mut names = Vec::from_iter(in_folder("lib").filter_map(|file| library_name(file)));

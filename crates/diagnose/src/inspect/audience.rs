@@ -30,11 +30,13 @@ pub struct Gpu {
     pub arch: String,
     pub name: Option<String>,
     pub runs: Way,
+    /// Some of the sources have no code for it.
+    pub partly: bool,
 }
 
 words! {
-    /// How a GPU runs a file. `partly` means that some of its sources have no code for it.
-    Way { MachineCode = "machine-code", Ptx = "ptx", Partly = "partly" }
+    /// How a GPU runs a file: `ptx` if the driver must compile any of it first.
+    Way { MachineCode = "machine-code", Ptx = "ptx" }
 }
 
 impl Audience {
@@ -50,8 +52,13 @@ impl Audience {
         });
         let plain = releases.architectures.iter().filter(|it| it.sm.suffix.is_none());
         let gpus = plain.filter_map(|it| {
-            let runs = way(&code.units, it.sm.number)?;
-            Some(Gpu { arch: format!("sm_{}", it.sm.number), name: it.name.clone(), runs })
+            let ways = Vec::from_iter(code.units.iter().map(|unit| way(unit, it.sm.number)));
+            Some(Gpu {
+                arch: format!("sm_{}", it.sm.number),
+                name: it.name.clone(),
+                runs: ways.iter().copied().max()??,
+                partly: ways.contains(&None),
+            })
         });
         Self {
             machine_code: names("sm", Code::Real),
@@ -67,16 +74,8 @@ impl Audience {
     }
 }
 
-/// The worst way in which it runs any of the units, if it runs some.
-fn way(units: &BTreeSet<BTreeSet<CudaArch>>, sm: u32) -> Option<Way> {
-    let ways = Vec::from_iter(units.iter().map(|archs| {
-        let has =
-            |code| archs.iter().any(|it| it.code == code && it.serves(sm, code != Code::Real));
-        match (has(Code::Real), has(Code::Virtual)) {
-            (true, _) => Way::MachineCode,
-            (false, true) => Way::Ptx,
-            (false, false) => Way::Partly,
-        }
-    }));
-    ways.iter().copied().max().filter(|_| ways.iter().any(|way| *way != Way::Partly))
+/// How an `sm` GPU runs a source that was compiled for `archs`.
+fn way(archs: &BTreeSet<CudaArch>, sm: u32) -> Option<Way> {
+    let serving = archs.iter().filter(|arch| arch.serves(sm, arch.code == Code::Virtual));
+    serving.map(|arch| if arch.code == Code::Real { Way::MachineCode } else { Way::Ptx }).min()
 }

@@ -1,6 +1,6 @@
 //! Says so when bundled libraries make an install tree huge.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use camino::Utf8Path;
 use gpukiln_base::{Context, Event, size};
@@ -14,30 +14,35 @@ const HUGE: u64 = 100_000_000;
 
 /// Speaks when they are first copied to `out`, and not in every build.
 pub fn note_bulk(context: &Context, setup: &Setup, contents: &Contents, out: &Utf8Path) {
-    let (mut sizes, mut is_new) = (BTreeMap::<&str, u64>::new(), false);
+    let (mut total, mut is_new) = (0, false);
+    let (mut large, mut owners) = (Vec::new(), BTreeSet::new());
     for (place, content) in contents.iter().filter(|(place, _)| place.starts_with("lib")) {
-        let Content::File(file) = content else { continue };
-        let owner = setup.dependencies.iter().find(|(_, dependency)| {
-            let mut dirs = dependency.prefix.iter().map(|it| &it.path).chain(&dependency.lib_dirs);
-            dependency.request.ships() && dirs.any(|dir| file.starts_with(dir))
+        let (Content::File(file), Some(name)) = (content, place.file_name()) else { continue };
+        let bytes = file.metadata().map_or(0, |it| it.len());
+        let is_toolchains = setup.toolchain.prefixes.iter().any(|it| file.starts_with(&it.path));
+        if bytes < HUGE / 10 || !file.is_absolute() || is_toolchains {
+            continue;
+        }
+        // Several may have a copy, and each would stand in for the others.
+        let having = setup.dependencies.iter().filter(|(_, it)| {
+            it.request.ships() && it.lib_dirs.iter().any(|dir| dir.join(name).exists())
         });
-        if let Some((name, _)) = owner {
-            *sizes.entry(name).or_default() += file.metadata().map_or(0, |it| it.len());
+        let having = Vec::from_iter(having.map(|(name, _)| name));
+        if !having.is_empty() {
+            total += bytes;
             is_new |= !out.join(place).exists();
+            large.push(format!("{name} {}", size::show(bytes)));
+            owners.extend(having);
         }
     }
-    let total: u64 = sizes.values().sum();
-    if total < HUGE || !is_new {
-        return;
+    if total >= HUGE && is_new {
+        let lines = owners.iter().map(|name| format!("\n    {name} = {{ ship = false }}"));
+        context.observer.notify(Event::Note(&format!(
+            "the install tree bundles {} of libraries ({}). If the machines that run it have them, \
+             leave them out in [dependencies]:{}",
+            size::show(total),
+            large.join(", "),
+            String::from_iter(lines),
+        )));
     }
-    sizes.retain(|_, size| *size >= HUGE / 10);
-    let shares = sizes.iter().map(|(name, bytes)| format!("{name} {}", size::show(*bytes)));
-    let lines = sizes.keys().map(|name| format!("\n    {name} = {{ ship = false }}"));
-    context.observer.notify(Event::Note(&format!(
-        "the install tree bundles {} of libraries ({}). If the machines that run it have them, \
-         leave them out in [dependencies]:{}",
-        size::show(total),
-        Vec::from_iter(shares).join(", "),
-        String::from_iter(lines),
-    )));
 }

@@ -104,6 +104,13 @@ fn facts(file: &Inspection) -> Vec<(&'static str, Vec<String>)> {
         });
         Vec::from_iter(families)
     };
+    let partly = match Vec::from_iter(gpus.iter().filter(|it| it.partly).map(|it| it.arch.clone()))
+    {
+        all if all.len() > 1 && all.len() == gpus.len() => {
+            vec!["all of these: its sources are for different GPUs".into()]
+        }
+        some => some,
+    };
     let kind = [file.kind.to_owned(), size::show(file.bytes)].into_iter().chain(platforms.clone());
     let is_plain = [machine_code, ptx, lto, hip].iter().all(|archs| archs.is_empty());
     let drivers = [
@@ -126,7 +133,7 @@ fn facts(file: &Inspection) -> Vec<(&'static str, Vec<String>)> {
         ("for LTO", lto.clone()),
         ("runs on", running(Way::MachineCode)),
         ("from PTX on", running(Way::Ptx)),
-        ("in part on", running(Way::Partly)),
+        ("only partly", partly),
         ("driver", drivers.into_iter().flatten().collect()),
         ("needs", system.into_iter().flatten().collect()),
         ("loads", libraries.iter().cloned().collect()),
