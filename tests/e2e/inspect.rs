@@ -97,7 +97,7 @@ fn every_kind_of_file_says_what_it_holds_and_needs() {
         "linux-cuda12",
         "nvcc -c k.cu -Xcompiler -fPIC -gencode arch=compute_80,code=sm_80 \
              -gencode arch=compute_90,code=compute_90
-         mkdir pkg; nvcc -shared -Xcompiler -fPIC k.o host.cpp -o pkg/libk.so -arch=sm_80 -cudart shared
+         mkdir pkg; nvcc -shared -Xcompiler -fPIC k.o host.cpp -o pkg/libk.so -cudart shared
          ar rc libk.a k.o
          nvcc -cubin k.cu -arch=sm_90a; nvcc -ptx k.cu -arch=compute_86; nvcc -fatbin k.cu -arch=lto_80 -rdc=true",
     );
@@ -132,6 +132,7 @@ fn every_kind_of_file_says_what_it_holds_and_needs() {
         })
     };
     assert_eq!(ways("k.o"), ["", "machine-code", "ptx", "ptx"]);
+    assert_eq!(ways("pkg/libk.so"), ways("k.o"));
     assert_eq!(ways("k.cubin"), ["", "", "machine-code", ""]);
     assert_eq!(ways("k.ptx"), ["", "ptx", "ptx", "ptx"]);
     assert_eq!(inspect(&project, "k.cubin")["machine_code"], json!(["sm_90a"]));

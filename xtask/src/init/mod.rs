@@ -1,11 +1,11 @@
 //! Writes a first manifest: for the sources that a folder holds, or with a small new project.
 
 mod cmake_needs;
+mod directives;
 mod for_cmake;
 mod for_sources;
 mod layout;
 mod omissions;
-mod preprocessor;
 mod survey;
 
 use std::fs::File;

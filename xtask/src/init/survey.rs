@@ -12,7 +12,7 @@ use regex::Regex;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::preprocessor;
+use super::directives;
 
 /// A folder that holds one of these is some build's output, or a project of its own.
 const NOT_OURS: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "gpukiln.toml"];
@@ -95,8 +95,7 @@ impl Survey {
             let bytes = fs::read(root.join(path)).unwrap_or_default();
             comment.replace_all(&gpukiln_base::text::decode(&bytes), "$1").into_owned()
         }));
-        let defined =
-            BTreeSet::from_iter(texts.iter().flat_map(|it| preprocessor::definitions(it)));
+        let defined = BTreeSet::from_iter(texts.iter().flat_map(|it| directives::definitions(it)));
         for (path, text) in paths.iter().zip(&texts) {
             let mut file = File {
                 language: Language::of_file(path),
@@ -109,8 +108,7 @@ impl Survey {
             };
             // Many sources include `cuda.h` out of habit, so it takes a call to count.
             file.dependencies.extend(text.contains("cuInit(").then(|| "cuda-driver".into()));
-            for preprocessor::IncludeLine { name, is_quoted, switches } in
-                preprocessor::includes(text)
+            for directives::IncludeLine { name, is_quoted, switches } in directives::includes(text)
             {
                 let is_optional = switches.iter().any(|it| !defined.contains(it));
                 let namesakes = Utf8Path::new(name).file_name().and_then(|it| by_name.get(it));

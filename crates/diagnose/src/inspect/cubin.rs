@@ -57,6 +57,8 @@ pub struct Cubin {
     pub toolkit: Option<Version>,
     /// The `a` of `90a`, as far as the file says.
     pub suffix: Option<char>,
+    /// It has a function or a variable.
+    pub has_code: bool,
     pub kernels: Vec<(String, Resources)>,
 }
 
@@ -108,7 +110,9 @@ impl Cubin {
             };
             kernels.push((String::from_utf8_lossy(name).into_owned(), resources));
         }
-        Some(Self { toolkit, suffix: suffix(bytes, tools), kernels })
+        let has_code =
+            sections.keys().any(|it| it.starts_with(b".text.") || it.starts_with(b".nv.global"));
+        Some(Self { toolkit, has_code, suffix: suffix(bytes, tools), kernels })
     }
 }
 

@@ -72,14 +72,18 @@ impl DeviceCode {
     pub fn read_embedded(&mut self, bytes: &[u8]) {
         self.hip.extend(HIP_TARGET.captures_iter(bytes).map(|it| text(&it[1])));
         for images in gpu_code::fatbins(bytes) {
-            let has_cubin = images.iter().any(|image| image.kind == ImageKind::Cubin);
-            let unit = BTreeSet::from_iter(images.iter().filter_map(|it| self.add(it, has_cubin)));
+            let has = |kind| images.iter().any(|image| image.kind == kind);
+            let kinds = Vec::from_iter(
+                [ImageKind::Cubin, ImageKind::Ptx].into_iter().filter(|it| has(*it)),
+            );
+            let unit = BTreeSet::from_iter(images.iter().filter_map(|it| self.add(it, &kinds)));
             self.units.extend(Some(unit).filter(|unit| !unit.is_empty()));
         }
     }
 
-    /// Returns what a driver can load it as. PTX gives its kernels only where no cubin does.
-    fn add(&mut self, image: &Image<'_>, has_cubin: bool) -> Option<CudaArch> {
+    /// Returns what a driver can load it as. `kinds` are those in its fatbin: PTX gives its kernels only
+    /// where no cubin does.
+    fn add(&mut self, image: &Image<'_>, kinds: &[ImageKind]) -> Option<CudaArch> {
         let code = if image.kind == ImageKind::Cubin { Code::Real } else { Code::Virtual };
         let arch = CudaArch { code, ..image.arch };
         let read = match image.kind {
@@ -87,11 +91,14 @@ impl DeviceCode {
                 self.lto.insert(arch);
                 return None;
             }
-            ImageKind::Cubin => unpack(image)
-                .and_then(|bytes| Cubin::read(&bytes, arch))
-                .map(|cubin| self.add_cubin(cubin, arch)),
+            ImageKind::Cubin => match unpack(image).and_then(|bytes| Cubin::read(&bytes, arch)) {
+                // nvcc adds an empty one to every link, for whichever architecture is its default.
+                Some(cubin) if !cubin.has_code && !kinds.contains(&ImageKind::Ptx) => return None,
+                cubin => cubin.map(|cubin| self.add_cubin(cubin, arch)),
+            },
             ImageKind::Ptx => {
                 self.ptx_version = self.ptx_version.take().max(Some(Version::new(&image.version)));
+                let has_cubin = kinds.contains(&ImageKind::Cubin);
                 if has_cubin { Some(()) } else { unpack(image).map(|it| self.add_ptx(&it, arch)) }
             }
         };

@@ -15,6 +15,7 @@ const BOLD: Style = Style::new().bold();
 const HEADINGS: [&str; 6] = ["arch", "regs", "spills", "stack", "shared", "size"];
 /// Where the output is no terminal.
 const USUAL_WIDTH: usize = 80;
+const MOST_MEMBERS: usize = 5;
 const NARROWEST_NAME: usize = 12;
 
 #[derive(clap::Args)]
@@ -104,6 +105,10 @@ fn facts(file: &Inspection) -> Vec<(&'static str, Vec<String>)> {
         });
         Vec::from_iter(families)
     };
+    let members = match file.members.len() {
+        ..=MOST_MEMBERS => file.members.clone(),
+        count => vec![format!("{count} files with code, which --json lists")],
+    };
     let partly = match Vec::from_iter(gpus.iter().filter(|it| it.partly).map(|it| it.arch.clone()))
     {
         all if all.len() > 1 && all.len() == gpus.len() => {
@@ -126,7 +131,7 @@ fn facts(file: &Inspection) -> Vec<(&'static str, Vec<String>)> {
     ];
     vec![
         ("is", kind.chain(with("made by CUDA ", cuda, "")).collect()),
-        ("holds", file.members.clone()),
+        ("holds", members),
         ("GPU code", Vec::from_iter(is_plain.then(|| "none".into()))),
         ("machine code", [&machine_code[..], hip].concat()),
         ("PTX", ptx.clone()),
