@@ -34,7 +34,7 @@ fn a_recipe_and_a_package_are_added_used_and_removed_without_a_trace() {
     let lock = project.read("gpukiln.lock");
     project.gpukiln("add 'zlib>=1.2' lz4-c").ok().says(&["zlib to bin.app"]);
     let added = project.read("gpukiln.toml");
-    assert!(added.contains("# short\r\n\r\n[dependencies]\r\nzlib = \">=1.2\"\r\n"), "{added}");
+    assert!(added.contains("]\r\n\r\n[dependencies]\r\nzlib = \">=1.2\"\r\n"), "{added}");
     project.gpukiln("run --locked").ok();
     project.gpukiln("add zlib lz4-c").ok();
     assert_eq!(project.read("gpukiln.toml"), added);

@@ -52,10 +52,12 @@ impl ManifestText {
 
     /// Gives a dependency an entry, with these keys besides those that it has.
     pub fn declare(&mut self, name: &str, keys: &InlineTable) {
-        let mut section = Table::new();
-        section.set_position(self.document["project"].as_table().and_then(Table::position));
-        let all = self.document.entry(DEPENDENCIES).or_insert(section.into());
-        let Some(all) = all.as_table_like_mut() else { return };
+        if !self.document.contains_key(DEPENDENCIES) {
+            // As text, since a new table would come before the comments that end the last one.
+            let text = format!("{}\n\n[{DEPENDENCIES}]\n", self.text().trim_end());
+            self.document = text.parse().expect("any document can end with a new table");
+        }
+        let Some(all) = self.document[DEPENDENCIES].as_table_like_mut() else { return };
         let entry = all.entry(name).or_insert(InlineTable::new().into());
         if let Some(short) = entry.as_value_mut().filter(|it| !it.is_inline_table()) {
             let version = short.clone().decorated("", "");
@@ -99,13 +101,7 @@ impl ManifestText {
     pub fn forget(&mut self, name: &str) {
         if let Some(all) = self.document.get_mut(DEPENDENCIES) {
             remove_key(all, name);
-            let is_bare = |table: &&mut Table| !raw(table.decor().prefix()).contains('#');
-            if let Some(table) = all.as_table_mut().filter(is_bare)
-                && table.iter().all(|(_, entry)| entry.as_str() == Some(GONE))
-                && !table.to_string().lines().any(|it| it.contains('#') && !it.contains(GONE))
-            {
-                self.document.remove(DEPENDENCIES);
-            }
+            all.as_table_mut().into_iter().for_each(remove_if_empty);
         }
         for table in USERS {
             let users = self.document.get_mut(table).and_then(Item::as_table_like_mut);
@@ -139,6 +135,18 @@ fn stop_using(user: &mut Item, name: &str) {
             }),
             one => stop_using(one, name),
         }
+    }
+}
+
+/// A heading stays if there is a comment on it or below it.
+fn remove_if_empty(table: &mut Table) {
+    let has_comment = raw(table.decor().suffix()).contains('#')
+        || table.to_string().lines().any(|line| line.contains('#') && !line.contains(GONE));
+    if !has_comment && table.iter().all(|(_, entry)| entry.as_str() == Some(GONE)) {
+        let above = raw(table.decor().prefix());
+        let is_spaced = above == "\n" || above.ends_with("\n\n");
+        table.decor_mut().set_prefix(&above[..above.len() - usize::from(is_spaced)]);
+        table.decor_mut().set_suffix(format!(" # {GONE}"));
     }
 }
 
@@ -266,6 +274,7 @@ mod tests {
             ("[dependencies]\n# why\nz = '1'\n", "[dependencies]\n# why\n"),
             ("[dependencies]\nz = { conda = [\n'z',\n] }\n", ""),
             ("[dependencies.z]\nversion = '1'\n", ""),
+            ("[bin.a]\n# x = 1\n\n[dependencies]\nz = '1'\n", "[bin.a]\n# x = 1\n"),
             (
                 "[lib.a]\nuses = [ # all\n 'z', # own\n # next\n 'y',\n]\n",
                 "[lib.a]\nuses = [ # all\n # next\n 'y',\n]\n",
@@ -283,7 +292,7 @@ mod tests {
     fn an_entry_keeps_its_place_its_comment_and_its_other_keys() {
         let version = InlineTable::from_iter([("version", "2")]);
         for (before, after) in [
-            ("[bin.a]\n", "[dependencies]\nz = \"2\"\n\n[bin.a]\n"),
+            ("[bin.a]\n# x = 1\n", "[bin.a]\n# x = 1\n\n[dependencies]\nz = \"2\"\n"),
             ("[dependencies]\nz = '1' # c\ny = '1'\n", "[dependencies]\nz = \"2\" # c\ny = '1'\n"),
             (
                 "[dependencies]\nz = { ship = false }\n",
