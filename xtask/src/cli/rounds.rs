@@ -53,7 +53,8 @@ pub fn repeat(app: &App) -> Result<ExitCode> {
     let named = app.shared.manifest_path.as_ref().map(|path| env.absolute(path));
     // A manifest with a mistake is worth waiting for; one that is not there is not.
     let manifest = match named.or_else(|| Project::find(&env.cwd)).filter(|it| it.is_file()) {
-        Some(path) => files::real_path(&path),
+        Some(path) => files::real_path(path.parent().unwrap_or(&path))
+            .join(path.file_name().unwrap_or_default()),
         None => app.project()?.manifest_path,
     };
     let _unfinished = Unfinished::begin();
@@ -90,7 +91,9 @@ impl Watcher {
         let told = fs::read(list).ok().and_then(|text| serde_json::from_slice(&text).ok());
         if let Some(inputs) = told {
             self.inputs = inputs;
-            stamps.retain(|file, _| self.inputs.contains(file) || is_setting(file));
+            stamps.retain(|file, _| {
+                self.inputs.contains(file) || is_setting(file) || *file == self.manifest
+            });
             for file in &self.inputs {
                 // One that is new to us may have been edited since the build read it.
                 let is_older = |stamp: &Stamp| stamp.settled_at() < began + TICK;
