@@ -33,7 +33,7 @@ jobs:
   # The ways of installing, optimised builds included, with the oldest Rust that the crate allows.
   release:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v6
       - run: |

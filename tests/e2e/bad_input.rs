@@ -126,7 +126,8 @@ fn no_name_leads_out_of_the_build_and_install_folders() {
         ("generate.g = { command = 'true', stdout = '%' }", path),
         ("generate.g = { command = 'true', outputs = '%' }", path),
         ("install.'%' = 'src/a.c'", path),
-        ("matrix.profiles = '%'", "unknown value"),
+        ("matrix.profiles = '%'", "unknown profile"),
+        ("profile.'%' = {}", name),
     ] {
         for way in &ways {
             let about = if keys.starts_with("project.name") { "" } else { "project.name = 'a'\n" };

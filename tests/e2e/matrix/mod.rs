@@ -145,7 +145,7 @@ fn mistakes_in_the_table_are_placed() {
         ("target = ['linux-gcc']", "did you mean `targets`?"),
         ("features = [['plian']]", "did you mean `plain`?"),
         ("features = []", "`features = [[]]` is one set"),
-        ("profiles = ['fast']", "unknown value `fast`"),
+        ("profiles = ['fast']", "unknown profile `fast`"),
         ("exclude = [{ feature = 'skip' }]", "did you mean `skips`?"),
         ("exclude = [{ boost = '1.80' }]", "unknown condition key `boost`"),
         ("cuda = ['12.6']", "no target in [matrix] has a version of cuda"),

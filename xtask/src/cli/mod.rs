@@ -28,7 +28,7 @@ const EXAMPLES: &str = "\
 Examples:
   gpukiln build                         install the locked toolchain, and build
   gpukiln test --features mpi           build, then run the tests
-  gpukiln run demo --watch -- 1024      build and run, and again after every edit
+  gpukiln run demo --watch              build and run, and again after every edit
   gpukiln build --target mac-clang      macOS libraries, on a Mac or from Linux
   gpukiln build --cuda-archs 86 -v      one GPU architecture; say why each step ran
   gpukiln wheel --python .venv          a Python extension, with the CUDA of its torch

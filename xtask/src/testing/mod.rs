@@ -1,6 +1,6 @@
 //! Runs the tests of a finished build.
 
-mod lanes;
+mod side_by_side;
 
 use std::fs::File;
 use std::io::Read;
@@ -16,7 +16,7 @@ use gpukiln_engine::Runner;
 use gpukiln_project::{Session, Test, library_path};
 use serde::{Deserialize, Serialize};
 
-pub use self::lanes::run_all;
+pub use self::side_by_side::run_all;
 
 /// A test that exits with this was skipped, as in automake and CTest. Its last line says why.
 const SKIPPED: i32 = 77;

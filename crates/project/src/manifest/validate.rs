@@ -1,5 +1,7 @@
 //! Finds a manifest's mistakes whatever the target and features, so that none hides in a variant.
 
+use std::collections::BTreeSet;
+
 use gpukiln_base::{Result, Text, Version};
 use gpukiln_compilers::{Linkage, is_identifier};
 use gpukiln_toolchains::{Conditional, Vocabulary};
@@ -43,7 +45,12 @@ impl Manifest {
         }
         self.conditions().into_iter().try_for_each(|condition| condition.validate(known))?;
         self.validate_dependencies(known, dependency_recipes)?;
-        self.profile.keys().try_for_each(|name| self.tuning(Some(name)).map(drop))?;
+        let of_matrix = self.matrix.iter().flat_map(|matrix| {
+            let listed = matrix.profiles.iter().flat_map(|names| names.iter());
+            listed.chain(matrix.include.iter().flat_map(|extra| &extra.profile))
+        });
+        let profiles = BTreeSet::from_iter(self.profile.keys().chain(of_matrix));
+        profiles.into_iter().try_for_each(|name| self.tuning(Some(name)).map(drop))?;
         self.validate_cmake_parts()?;
         self.products()
             .try_for_each(|(kind, name, settings)| validate_product(kind, name, settings))?;
