@@ -144,7 +144,8 @@ fn the_wheel_and_the_archive_serve_a_machine_with_an_old_glibc_and_no_rust() {
          {ways}
          uv/bin/gpukiln --version; user/.local/bin/gpukiln --version; mv gpukiln-*/gpukiln plain"
     );
-    assert_eq!(project.sh(&script).ok().stdout.matches(env!("CARGO_PKG_VERSION")).count(), 3);
+    let answer = concat!("gpukiln ", env!("CARGO_PKG_VERSION"));
+    assert_eq!(project.sh(&script).ok().stdout.matches(answer).count(), 3);
     project.sh("readelf -d ../plain").ok().never_says(&["RUNPATH", "RPATH"]);
     project.sh("ls ../dist").ok().says(&["manylinux_2_28"]);
     first_build(&project, &project.path("../plain"));
@@ -156,7 +157,7 @@ fn the_wheel_and_the_archive_serve_a_machine_with_an_old_glibc_and_no_rust() {
         "lib=$(echo '{root}'/*/sysroot/lib64); $lib/ld-linux-*.so.? $lib/libc.so.6 | grep 'version 2.28'
          $lib/ld-linux-*.so.? --library-path \"$lib:{root}/lib\" ../plain inspect out/lib/libproject.so"
     );
-    project.sh(&old).ok().says(&["saxpy"]);
+    project.sh(&old).ok().says(&["made by CUDA"]);
 }
 
 #[test]
