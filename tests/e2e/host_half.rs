@@ -57,6 +57,17 @@ fn device_edits_and_architectures_leave_the_host_half_alone() {
     check_edits("linux-cuda12", "", [false; 3]);
 }
 
+/// Thrust and CUB include this header, whose raw strings run over many lines.
+#[test]
+fn a_kernel_that_uses_libcudacxx_leaves_the_host_half_alone() {
+    let project = library("", &SOURCE.replace("<vector>", "<vector>\n    #include <cuda/atomic>"));
+    project.build("--cuda-archs 80");
+    project.edit("a.cu", "2002", "2003");
+    let ran = project.build("--cuda-archs 80");
+    let ran = parts(&ran, "a.cu");
+    assert!(ran.contains(&"fatbinary") && !ran.contains(&"host"), "{ran:?}");
+}
+
 #[test]
 fn with_debug_information_or_clang_only_moved_lines_cost_a_compile() {
     check_edits(

@@ -124,7 +124,7 @@ impl Splitter<'_> {
 
     fn method_of(&self, listings: &Listings) -> Digest {
         let mut hash = Fingerprint::default();
-        hash.add(env!("CARGO_PKG_VERSION")).add_value(&self.classes);
+        hash.add(env!("CARGO_PKG_VERSION")).add(module_id::REVISION).add_value(&self.classes);
         hash.add_all(self.shortcuts.switches().map(|(flag, _)| flag));
         for line in listings.values().flatten().flat_map(|listing| &listing.lines) {
             hash.add(line.tool.identity.as_bytes())

@@ -10,11 +10,15 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Fingerprint, IoContext, Result, files};
 use gpukiln_engine::{Step, Task, Work};
+use memchr::{memchr, memmem};
 
 use super::markers;
 
 /// Without this option, the front end reads the id from its file.
 pub const GENERATE: &str = "--gen_module_id_file";
+
+/// Raise it when the same text gets another id, so that no result with the old one is kept.
+pub const REVISION: &str = "2";
 
 /// A function that is defined with none of these cannot be in a program twice.
 const MAY_REPEAT: &[&str] = &[
@@ -40,7 +44,7 @@ pub struct NameModule {
 
 impl Work for NameModule {
     fn describe(&self, hash: &mut Fingerprint) {
-        hash.add(&self.source).add_all(&self.salt);
+        hash.add(REVISION).add(&self.source).add_all(&self.salt);
     }
 }
 
@@ -83,17 +87,16 @@ struct Outline {
 }
 
 impl Outline {
-    fn of(text: &[u8]) -> Self {
+    fn of(mut text: &[u8]) -> Self {
         let (mut outline, mut source, mut is_in_source) = (Self::default(), None, false);
-        for mut line in text.split(|&byte| byte == b'\n') {
-            if let Some(marker) = markers::Marker::read(line) {
+        while !text.is_empty() {
+            let (token, rest) = text.split_at(token_length(text));
+            if !token.starts_with(b"#") {
+                outline.add(token, is_in_source);
+            } else if let Some(marker) = markers::Marker::read(token) {
                 is_in_source = *source.get_or_insert(marker.file) == marker.file;
             }
-            while !line.is_empty() && !line.starts_with(b"#") {
-                let (token, rest) = line.split_at(token_length(line));
-                outline.add(token, is_in_source);
-                line = rest;
-            }
+            text = rest;
         }
         outline
     }
@@ -140,23 +143,37 @@ impl Outline {
     }
 }
 
-fn token_length(line: &[u8]) -> usize {
+/// A directive is one token.
+fn token_length(text: &[u8]) -> usize {
     // The quote is for `1'000`.
     let is_in_word = |byte: &&u8| {
         byte.is_ascii_alphanumeric()
             || **byte == b'_'
-            || **byte == b'\'' && line[0].is_ascii_digit()
+            || **byte == b'\'' && text[0].is_ascii_digit()
     };
-    match line[0] {
+    match text[0] {
+        b'#' => memchr(b'\n', text).unwrap_or(text.len()),
         quote @ (b'"' | b'\'') => {
             let mut at = 1;
-            while line.get(at).is_some_and(|&byte| byte != quote) {
-                at += if line[at] == b'\\' { 2 } else { 1 };
+            while text.get(at).is_some_and(|&byte| byte != quote && byte != b'\n') {
+                at += if text[at] == b'\\' { 2 } else { 1 };
             }
-            line.len().min(at + 1)
+            text.len().min(at + 1)
         }
-        _ => line.iter().take_while(is_in_word).count().max(1),
+        _ => match text.split_at(text.iter().take_while(is_in_word).count().max(1)) {
+            (prefix @ (b"R" | b"LR" | b"uR" | b"UR" | b"u8R"), rest @ [b'"', ..]) => {
+                prefix.len() + raw_string_length(rest).unwrap_or(rest.len())
+            }
+            (word, _) => word.len(),
+        },
     }
+}
+
+/// From quote to quote. libcu++, and so Thrust, has such strings of many lines.
+fn raw_string_length(text: &[u8]) -> Option<usize> {
+    let open = memchr(b'(', text)?;
+    let end = [b")", &text[1..open], b"\""].concat();
+    Some(open + memmem::find(&text[open..], &end)? + end.len())
 }
 
 #[cfg(test)]
@@ -176,6 +193,17 @@ mod tests {
         assert!(!changed("g(", "\n# 9 \"a.cu\"\nif (1) {} h(") && !changed("void ", "void\n  "));
         assert!(changed("int", "long") && changed("f(", "e(") && changed("g(", "{ g("));
         assert!(id(usual, "").contains("_4_a_cu_"));
+    }
+
+    #[test]
+    fn nothing_in_a_raw_string_is_code() {
+        for raw in ["R\"x(\n{\n)x\"", "u8R\"(\"{)\"", "LR\"a()\" }\n# {\n)a\""] {
+            let text =
+                |constant| format!("void f() {{ g({raw}); }}\nvoid h() {{ g({constant}); }}");
+            assert_eq!(id(&text(1), ""), id(&text(2), ""), "{raw}");
+        }
+        // One that never ends hides the rest, so every byte counts.
+        assert_ne!(id("void f() { R\"( } 1", ""), id("void f() { R\"( } 2", ""));
     }
 
     #[test]
