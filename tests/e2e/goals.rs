@@ -66,6 +66,19 @@ fn named_products_build_beside_a_broken_one_and_join_the_tree() {
 }
 
 #[test]
+fn a_header_is_installed_only_with_its_library() {
+    let project = workshop();
+    project.build("other");
+    project.sh("! ls out/include/sums.h").ok();
+    project.build("sums");
+    project.edit("include/sums.h", "int sum(int, int);", "int sum(int, int); // new");
+    project.build("other");
+    project.sh("test -e out/include/sums.h && ! grep new out/include/sums.h").ok();
+    project.build("app");
+    project.sh("grep new out/include/sums.h").ok();
+}
+
+#[test]
 fn a_wrong_name_is_refused_before_anything_is_compiled() {
     let project = workshop();
     for (line, message) in [

@@ -52,7 +52,9 @@ impl Planner<'_> {
         interface.flags.includes.extend((!interface.staged.is_empty()).then_some(stage));
 
         for (name, file, text) in public.into_iter().filter(|_| product.is_installed()) {
-            self.install(Utf8Path::new("include").join(name), Content::File(file), &text.place)?;
+            let place = Utf8Path::new("include").join(name);
+            self.plan.header_owners.entry(place.clone()).or_default().push(product.id());
+            self.install(place, Content::File(file), &text.place)?;
         }
         let public_texts = settings.public_defines.iter().chain(&settings.public_include);
         interface.staged.extend(self.part_variables.named_in(public_texts));

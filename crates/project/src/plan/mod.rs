@@ -58,6 +58,8 @@ pub struct Plan {
     loaded: Vec<Utf8PathBuf>,
     /// By their place in the install tree.
     pub installs: BTreeMap<Utf8PathBuf, Content>,
+    /// For each public header there, the products that it belongs to.
+    header_owners: BTreeMap<Utf8PathBuf, Vec<String>>,
     pub libraries: Vec<Library>,
     pub tests: Vec<Test>,
     /// For each CMake part that sets `ctest`, what all its tests have in common.
@@ -228,6 +230,7 @@ impl<'a> Planner<'a> {
                 goals: vec![],
                 loaded: vec![],
                 installs: BTreeMap::new(),
+                header_owners: BTreeMap::new(),
                 libraries: vec![],
                 tests: vec![],
                 suites: vec![],

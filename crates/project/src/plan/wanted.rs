@@ -161,7 +161,16 @@ impl Plan {
             }
         }
         let is_there = |file: &Utf8Path| graph.producer(file).is_none_or(|index| is_needed[index]);
+        // A new header must not come to lie beside an old library.
+        let products = |state: bool| {
+            let steps = self.steps.iter().zip(&is_needed).filter(|(_, it)| **it == state);
+            BTreeSet::from_iter(steps.filter_map(|(step, _)| step.kind.product()))
+        };
+        let unbuilt = &products(false) - &products(true);
+        let is_left_out =
+            |owners: &Vec<String>| owners.iter().all(|owner| unbuilt.contains(owner.as_str()));
         self.installs.retain(|place, content| match content {
+            _ if self.header_owners.get(place).is_some_and(is_left_out) => false,
             Content::File(file) | Content::Binary(file) => is_there(file),
             Content::Link(_) => is_there(&self.roots.build.join(place)),
             Content::Text(_) => true,
