@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -90,6 +91,12 @@ pub fn run_directly(mut command: Command) -> io::Result<(ExitStatus, String)> {
     let mut child = command.spawn()?;
     let _undertaker = Undertaker::hire(child.id());
     Ok((child.wait()?, String::new()))
+}
+
+/// The number that a shell gives for it.
+pub fn shell_code(status: ExitStatus) -> u8 {
+    let code = status.code().or(status.signal().map(|signal| 128 + signal));
+    code.and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
 fn keep(log: &mut Vec<u8>, bytes: &[u8]) {

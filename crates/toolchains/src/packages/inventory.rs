@@ -10,6 +10,7 @@ use serde::Serialize;
 use walkdir::WalkDir;
 use walkdir::os::unix::MetadataExt;
 
+use super::provenance::conda_stem;
 use super::store::{ABOUT, COMPLETE, DAY, Store};
 
 /// A package that is being removed.
@@ -71,11 +72,8 @@ impl Store<'_> {
             .iter()
             .filter_map(|prefix| fs::read_to_string(prefix.join(COMPLETE)).ok())
             .collect();
-        let kept: BTreeSet<&str> = lists
-            .iter()
-            .flat_map(|list| list.lines())
-            .map(|file| file.trim_end_matches(".conda").trim_end_matches(".tar.bz2"))
-            .collect();
+        let kept: BTreeSet<&str> =
+            lists.iter().flat_map(|list| list.lines()).map(conda_stem).collect();
         let mut freed = self.remove_half_unpacked()?;
         for package in folders_in(&self.context.home.join(Self::PACKAGES)) {
             let lock = Utf8PathBuf::from(format!("{package}.lock"));

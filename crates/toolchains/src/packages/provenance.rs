@@ -28,16 +28,16 @@ impl CondaRecord {
     }
 }
 
-impl Package {
-    fn stem(&self) -> &str {
-        self.file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
-    }
+/// The name that a conda package's record and unpacked folder have.
+pub(super) fn conda_stem(file: &str) -> &str {
+    file.trim_end_matches(".conda").trim_end_matches(".tar.bz2")
 }
 
 impl Prefix {
     /// Its files, from the prefix's folder. Nothing lists those of a wheel.
     pub fn files_of(&self, package: &Package) -> Vec<Utf8PathBuf> {
-        CondaRecord::read(&self.path.join(format!("conda-meta/{}.json", package.stem()))).files
+        CondaRecord::read(&self.path.join(format!("conda-meta/{}.json", conda_stem(&package.file))))
+            .files
     }
 
     /// The packages that may have brought a file of this name.
@@ -77,7 +77,8 @@ impl Store<'_> {
             };
             return Licence { name: None, texts: dirs.filter(is_its).flat_map(below).collect() };
         }
-        let info = self.context.home.join(Self::PACKAGES).join(package.stem()).join("info");
+        let info =
+            self.context.home.join(Self::PACKAGES).join(conda_stem(&package.file)).join("info");
         let installed = prefix.files_of(package).into_iter().filter_map(|file| {
             Some((file.strip_prefix("share/licenses").ok()?.to_owned(), prefix.path.join(&file)))
         });

@@ -1,6 +1,5 @@
 //! `gpukiln exec`.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -43,7 +42,7 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         ended.cannot("run", program)
     })?;
     let (status, log) = ended?;
-    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    let code = tee::shell_code(status);
 
     let diagnoses = if code == 0 {
         json!([])
@@ -63,5 +62,5 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
             "remote": tally.remote,
         })
     });
-    Ok(ExitCode::from(u8::try_from(code).unwrap_or(1)))
+    Ok(code.into())
 }

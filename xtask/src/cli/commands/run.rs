@@ -1,6 +1,6 @@
 //! `gpukiln run`.
 
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 use std::time::Instant;
 
@@ -36,10 +36,10 @@ pub fn run(app: &App, args: &Args) -> Result<ExitCode> {
         return Err(command.exec()).cannot("run", program);
     }
     let (status, _) = tee::run(command, true).cannot("run", program)?;
-    let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
+    let code = tee::shell_code(status);
     summary["status"] = code.into();
     app.terminal.json(|| summary);
-    Ok(ExitCode::from(u8::try_from(code).unwrap_or(1)))
+    Ok(code.into())
 }
 
 /// Builds, and lets go of the build folder.
