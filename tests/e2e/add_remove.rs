@@ -45,6 +45,21 @@ fn a_recipe_and_a_package_are_added_used_and_removed_without_a_trace() {
     assert_eq!([project.read("gpukiln.toml"), project.read("gpukiln.lock")], [saved, lock]);
 }
 
+/// glog tells only CMake of its defines, and spdlog tells pkg-config under the name `CFlags`.
+#[test]
+fn a_package_brings_the_defines_and_libraries_that_its_headers_need() {
+    let project = project("");
+    let manifest = "[project]\nname = 'demo'\n[bin.app]\nsources = 'main.cpp'\nstd = 'c++17'\n";
+    project.write("gpukiln.toml", manifest);
+    project.write(
+        "main.cpp",
+        "#include <glog/logging.h>\n#include <spdlog/spdlog.h>\n\
+         int main() { LOG(ERROR) << \"six sevens are \" << 6 * 7; spdlog::info(\"{} more\", 1); }",
+    );
+    project.gpukiln("add glog spdlog").ok();
+    project.gpukiln("run").ok().says(&["six sevens are 42", "1 more"]);
+}
+
 #[test]
 fn what_cannot_be_done_changes_nothing() {
     let project = project("");

@@ -1,6 +1,7 @@
 //! Adds dependencies to a manifest.
 
 mod conda_entry;
+mod imported_targets;
 mod manifest_text;
 
 use std::str::FromStr;

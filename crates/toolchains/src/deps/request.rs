@@ -79,6 +79,8 @@ impl Catalog<'_> {
         recipe.add(&DependencyRecipe {
             header: spec.header.clone(),
             libs: Some(spec.libs.clone()).filter(|libs| !libs.is_empty()),
+            defines: spec.defines.clone(),
+            include_dirs: Some(spec.include_dirs.clone()).filter(|dirs| !dirs.is_empty()),
             tool: spec.tool,
             link: spec.link,
             ship: spec.ship,

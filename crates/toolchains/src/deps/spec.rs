@@ -38,6 +38,10 @@ pub struct DependencySpec {
     pub header: Option<Text>,
     /// The libraries to link.
     pub libs: Vec<Text>,
+    /// `NAME` or `NAME=VALUE`, for sources that use it.
+    pub defines: Vec<Text>,
+    /// The folders of its headers, below its root. The default is `include`.
+    pub include_dirs: Vec<Text>,
     /// It is programs for the machine that builds, and nothing to link.
     pub tool: Option<bool>,
 }
