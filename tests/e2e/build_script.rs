@@ -25,7 +25,9 @@ fn three_lines_give_a_crate_the_ptx_of_its_kernel() {
     // With no manifest, this installs what the user's own lock names, as the build script needs it.
     project.gpukiln("exec --target linux-cuda12 -- true").ok();
     let cargo = |line: &str| {
-        let line = format!("run --locked --package ptx-example --no-default-features {line}");
+        let line = format!(
+            "run --locked --package ptx-example --example saxpy --no-default-features {line}"
+        );
         run(project.tool(env!("CARGO"), &line).current_dir(repository())).ok()
     };
 

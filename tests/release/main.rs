@@ -121,6 +121,19 @@ fn the_crates_archives_build_anywhere_and_serve_a_new_user() {
     assert!(size.contains("MB from conda-forge") && licence.contains("NVIDIA's, and its licence"));
 }
 
+/// With a second one, `cargo install --git` would ask which is meant.
+#[test]
+fn one_package_has_a_program() {
+    let (project, _turn) = empty_folder();
+    let mut metadata = project.tool(env!("CARGO"), "metadata --no-deps --format-version 1");
+    let workspace = run(metadata.current_dir(repository())).ok().json();
+    let packages = workspace["packages"].as_array().unwrap().iter();
+    let with_programs = packages.filter(|package| {
+        package["targets"].as_array().unwrap().iter().any(|target| target["kind"][0] == "bin")
+    });
+    assert_eq!(Vec::from_iter(with_programs.map(|package| &package["name"])), ["gpukiln"]);
+}
+
 #[test]
 #[ignore = "compiles every dependency again, optimised, and takes the last commit"]
 fn the_repository_installs_from_its_url_and_serves_a_new_user() {
