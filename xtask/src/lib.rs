@@ -22,6 +22,8 @@ pub mod cli;
 #[cfg(feature = "cli")]
 mod editing;
 #[cfg(feature = "cli")]
+mod fixed_pattern;
+#[cfg(feature = "cli")]
 mod init;
 #[cfg(feature = "cli")]
 mod matrix;

@@ -7,7 +7,8 @@ use camino::Utf8Path;
 use gpukiln_base::{Pattern, Result};
 use gpukiln_compilers::library_name;
 use indexmap::IndexSet;
-use regex::Regex;
+
+use crate::fixed_pattern::regex;
 
 const FILES: &str = "{lib,share}/{cmake/*,*/cmake}/*.cmake";
 
@@ -41,7 +42,6 @@ impl ImportedTargets {
 
     /// Reads only the layout that `install(EXPORT)` writes, and not CMake's language.
     fn parse(text: &str) -> Self {
-        let regex = |pattern| Regex::new(pattern).expect("the pattern is fixed");
         let call = regex(r#"(?m)^set_target_properties\((\S+) PROPERTIES\n((?:  \w+ ".*"\n)+)"#);
         let (property, expression) = (regex(r#"(\w+) "(.*)""#), regex(r"\\\$<[^<>]*>"));
         let mut targets = BTreeMap::<String, ImportedTarget>::new();

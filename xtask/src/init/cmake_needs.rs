@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::files;
 
-use super::survey::regex;
+use crate::fixed_pattern::regex;
 
 /// Words of `find_library` and `pkg_check_modules` that name nothing.
 const KEYWORDS: [&str; 5] = ["NAMES", "REQUIRED", "QUIET", "IMPORTED_TARGET", "GLOBAL"];

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::survey::regex;
+use crate::fixed_pattern::regex;
 
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^[ \t]*#[ \t]*(\w+)[ \t]*(.*)"));
 static HEADER: LazyLock<Regex> = LazyLock::new(|| regex(r#"^([<"])([^>"]+)"#));

@@ -8,14 +8,14 @@ use gpukiln_base::Pattern;
 use gpukiln_compilers::Language;
 use gpukiln_project::manifest::FILE_NAME;
 use gpukiln_toolchains::CUDA_RUNTIME;
-use regex::Regex;
 
 use super::cmake_needs::Demand;
 use super::for_sources::{dependencies, found, heading, list};
 use super::layout::library_name;
 use super::omissions::Omissions;
-use super::survey::{SIGNS, Survey, regex};
+use super::survey::{SIGNS, Survey};
 use super::{Outcome, cmake_needs};
+use crate::fixed_pattern::regex;
 
 pub fn describe(
     root: &Utf8Path,
@@ -127,7 +127,7 @@ fn options_that_are_off(lists: &str) -> BTreeSet<&str> {
 
 /// The libraries that this list is sure to build, under their own names.
 fn libraries(list: &str) -> Vec<&str> {
-    let command = Regex::new(r"(\w+)\s*\(([^()]*)").expect("the pattern is fixed");
+    let command = regex(r"(\w+)\s*\(([^()]*)");
     let (mut depth, mut project, mut names) = (0, "", Vec::new());
     for found in command.captures_iter(list) {
         let (_, [command, args]) = found.extract();

@@ -8,11 +8,11 @@ use camino::{Utf8Path, Utf8PathBuf};
 use gpukiln_base::{Result, files};
 use gpukiln_compilers::{Language, is_header};
 use gpukiln_toolchains::{HIP_RUNTIME, Providers, Recipes};
-use regex::Regex;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::directives;
+use crate::fixed_pattern::regex;
 
 /// A folder that holds one of these is some build's output, or a project of its own.
 const NOT_OURS: &[&str] = &["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg", "gpukiln.toml"];
@@ -69,10 +69,6 @@ impl File {
     pub fn uses_test_framework(&self) -> bool {
         self.foreign.iter().any(|name| SIGNS.test_frameworks.iter().any(|it| name.starts_with(it)))
     }
-}
-
-pub fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
 }
 
 impl Survey {
